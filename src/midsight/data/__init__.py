@@ -1,0 +1,1 @@
+"""Examples and documents, and where they come from."""

@@ -1,0 +1,21 @@
+"""The errors that a user can cause and cure. The command prints them without a traceback."""
+
+
+class MidsightError(Exception):
+    """Something that the user can put right. The message names the cause and the cure."""
+
+
+class InputError(MidsightError, ValueError):
+    """A file, document or option cannot be used as given."""
+
+
+class PromptTooLong(InputError):
+    """A prompt does not fit the model's window. Nothing is ever truncated to make it fit."""
+
+
+class ModelError(MidsightError, RuntimeError):
+    """A model cannot be loaded, is not supported, or gave a non-finite number."""
+
+
+class Cancelled(MidsightError):
+    """The caller asked for the work to stop."""
