@@ -57,9 +57,10 @@ def nq_hard(folder, count=520):
         if holds_answer(item["ctxs"][0]["text"], item["answers"])
     ]
     golds = [{"title": item["ctxs"][0]["title"], "text": item["ctxs"][0]["text"]} for item in items]
-    similar = embed([item["question"] for item in items]) @ embed(
-        [f"{gold['title']}. {gold['text']}" for gold in golds]
-    ).transpose()
+    similar = (
+        embed([item["question"] for item in items])
+        @ embed([f"{gold['title']}. {gold['text']}" for gold in golds]).transpose()
+    )
     rests = [rest_of(item) for item in items]
     own = np.array([[a["text"] == b["text"] for b in golds] for a in golds])
     rivals, kept = np.where(own, 0, similar), np.arange(len(items))

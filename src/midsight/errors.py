@@ -1,5 +1,8 @@
 """The errors that a user can cause and cure. The command prints them without a traceback."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 
 class MidsightError(Exception):
     """Something that the user can put right. The message names the cause and the cure."""
@@ -19,3 +22,19 @@ class ModelError(MidsightError, RuntimeError):
 
 class Cancelled(MidsightError):
     """The caller asked for the work to stop."""
+
+
+class MissingExtra(MidsightError, ImportError):
+    """An optional feature's packages are not installed."""
+
+
+@contextmanager
+def needs_extra(extra: str) -> Iterator[None]:
+    """Wraps the imports of an optional feature, so that a missing one names its cure."""
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        raise MissingExtra(
+            f"This needs the package {error.name}. In Midsight's folder, run: "
+            f"pip install '.[{extra}]'"
+        ) from error

@@ -1,7 +1,9 @@
 """Documents and examples: what every other part takes as input."""
 
+import hashlib
+import json
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from midsight.errors import InputError
@@ -79,3 +81,25 @@ def _as_document(item: object, index: int) -> Document:
     check_text(item.text, f"The text of document {index}")
     check_text(item.title, f"The title of document {index}")
     return item
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """Examples ready for a study, with an account of those that were left out."""
+
+    name: str
+    examples: tuple[Example, ...]
+    left_out: dict[str, int] = field(default_factory=dict)
+    """How many questions, by reason."""
+    notes: tuple[str, ...] = ()
+    """Sentences on what was done to the data, such as mining distractors."""
+    template: str | None = None
+    """The built-in template that suits the task, where it is not the default."""
+
+    def digest(self) -> str:
+        """A hash of the examples, for a run's identity."""
+        digest = hashlib.sha256()
+        for example in self.examples:
+            documents = [(d.text, d.title, d.date) for d in example.documents]
+            digest.update(json.dumps({**vars(example), "documents": documents}).encode())
+        return digest.hexdigest()[:16]

@@ -4,6 +4,8 @@ from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import Any
 
+import numpy as np
+
 from midsight.errors import InputError
 from midsight.models.base import Reply, Request, Scaling
 from midsight.models.checks import checked_network, fingerprint
@@ -11,6 +13,8 @@ from midsight.models.decoding import Generation, decode
 from midsight.models.isolated import IsolatedDocuments
 from midsight.models.tokens import Tokens
 from midsight.models.workspace import Workspace
+
+_BATCH = 32
 
 
 class Engine:
@@ -56,6 +60,18 @@ class Engine:
         if scaling and not 0 <= scaling.channel < self.hidden_size:
             raise InputError(f"The channel must lie between 0 and {self.hidden_size - 1}.")
         return Workspace(self.network, self.window, scaling)
+
+    def log_probabilities(
+        self, sequences: Sequence[Sequence[int]], targets: Sequence[Any]
+    ) -> list[np.ndarray]:
+        """As `Workspace.log_probabilities`, a batch at a time so that memory stays bounded."""
+        return [
+            found
+            for start in range(0, len(sequences), _BATCH)
+            for found in self.workspace().log_probabilities(
+                sequences[start : start + _BATCH], targets[start : start + _BATCH]
+            )
+        ]
 
     def complete(
         self,

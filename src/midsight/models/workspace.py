@@ -70,7 +70,9 @@ class Workspace:
             check_window(len(query.ids), self.window)
         contexts = self.prefill([query.ids[: query.rows[0]] for query in queries])
         with self.scratch():
-            runs = [self._run(c, q.ids[: q.rows[1]]) for c, q in zip(contexts, queries, strict=True)]
+            runs = [
+                self._run(c, q.ids[: q.rows[1]]) for c, q in zip(contexts, queries, strict=True)
+            ]
             for run, query in zip(runs, queries, strict=True):
                 run.spans, run.read = query.spans, True
             return self.network.forward(self.memory, runs, scaling=self.scaling).readings
@@ -103,11 +105,18 @@ class Workspace:
     ) -> Output:
         for ids in sequences:
             check_window(len(ids), self.window)
-        contexts = self.prefill([ids[:-count] for ids, count in zip(sequences, counts, strict=True)])
+        contexts = self.prefill(
+            [ids[:-count] for ids, count in zip(sequences, counts, strict=True)]
+        )
         with self.scratch():
             runs = [self._run(cells, ids) for cells, ids in zip(contexts, sequences, strict=True)]
             return self.network.forward(
-                self.memory, runs, keep=counts, logits=not states, states=states, scaling=self.scaling
+                self.memory,
+                runs,
+                keep=counts,
+                logits=not states,
+                states=states,
+                scaling=self.scaling,
             )
 
     def _run(self, context: np.ndarray, ids: Sequence[int]) -> Run:

@@ -1,0 +1,55 @@
+"""The `midsight` command."""
+
+import argparse
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+
+from midsight.cli.terminal import printable
+from midsight.errors import MidsightError
+
+# Each is a module of this package with `add_arguments(parser)` and `run(arguments) -> int`.
+COMMANDS = {
+    "audit": "measure position bias, and compare the fixes",
+    "rank": "rank each question's documents",
+    "answer": "answer each question from its documents",
+    "fit": "fit a profile: the probe, and the fix to use",
+    "probe": "probe each layer for the gold's slot",
+    "attention": "show attention by slot, layer and head",
+    "length": "test what a model knows of length and position",
+    "report": "redraw a run's report, or compare several runs",
+    "ledger": "answer from a Beancount ledger, or reconcile a statement",
+    "serve": "serve reranking and answers over HTTP",
+}
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    argv = sys.argv[1:] if argv is None else argv
+    parser = argparse.ArgumentParser(
+        prog="midsight", description="Measure, explain and fix a language model's position bias."
+    )
+    parser.add_argument("--version", action="store_true", help="print the version")
+    commands = parser.add_subparsers(dest="command", metavar="COMMAND")
+    for name, summary in COMMANDS.items():
+        command = commands.add_parser(name, help=summary, description=summary.capitalize() + ".")
+        if name in argv[:1]:
+            module = import_module(f"midsight.cli.{name}")
+            module.add_arguments(command)
+            command.set_defaults(run=module.run)
+    arguments = parser.parse_args(argv)
+    if arguments.version:
+        print("midsight", import_module("midsight").__version__)
+        return 0
+    if arguments.command is None:
+        parser.error("name a command, such as audit")
+    try:
+        return int(arguments.run(arguments))
+    except BrokenPipeError:
+        sys.stdout = None  # the reader has gone, so there is nothing left to flush
+        return 141
+    except (MidsightError, OSError) as error:
+        print(f"midsight: error: {printable(str(error))}", file=sys.stderr)
+        return 2
+    except KeyboardInterrupt:
+        print("\nmidsight: stopped. A study resumes when you repeat its command.", file=sys.stderr)
+        return 130

@@ -1,0 +1,95 @@
+"""Options that several commands share, and the objects made from them."""
+
+import argparse
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any
+
+from midsight.cli.terminal import progress
+
+if TYPE_CHECKING:
+    from midsight.reader import Reader
+    from midsight.runs.execute import Execution
+    from midsight.runs.study import Cost
+
+DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
+
+_LOAD = ("device", "dtype", "device_map", "template", "system", "max_new_tokens", "profile")
+_ENDPOINT = ("base_url", "scorer_model")
+
+
+def positive(text: str) -> int:
+    if not text.strip().isdecimal() or int(text) < 1:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number above 0")
+    return int(text)
+
+
+def names(text: str) -> list[str]:
+    """A list separated by commas."""
+    return [name.strip() for name in text.split(",") if name.strip()]
+
+
+def add_model(parser: argparse.ArgumentParser, *, endpoint: bool = True) -> None:
+    add = parser.add_argument_group("model and prompt").add_argument
+    add("--model", help=f"a Hugging Face id, a folder, or a served name (default {DEFAULT_MODEL})")
+    add("--device", help="cpu, cuda, cuda:1 or mps (default: the best available)")
+    add("--dtype", help="float32, bfloat16 or float16 (default: bfloat16 where it is fast)")
+    add("--device-map", help="spread the model over several GPUs, for example auto")
+    add(
+        "--template",
+        help="question-after, question-both, or a text or file with {documents} and {question}",
+    )
+    add("--system", help="the system prompt")
+    add("--max-new-tokens", type=positive, metavar="N", help="the longest reply (default 64)")
+    add("--profile", metavar="FILE", help="a profile from `midsight fit` or an audit")
+    if endpoint:
+        add = parser.add_argument_group("served model").add_argument
+        add("--base-url", metavar="URL", help="an OpenAI-compatible server; key: MIDSIGHT_API_KEY")
+        add("--scorer-model", metavar="MODEL", help="a local model that scores for the served one")
+
+
+def open_reader(arguments: argparse.Namespace, **extra: Any) -> "Reader":
+    from midsight.errors import InputError
+    from midsight.opening import load
+
+    given = {name: getattr(arguments, name, None) for name in _LOAD + _ENDPOINT}
+    if given["base_url"] and not arguments.model:
+        raise InputError("--base-url needs --model, the name that the server knows the model by.")
+    options = {name: value for name, value in given.items() if value is not None}
+    return load(arguments.model or DEFAULT_MODEL, **options, **extra)
+
+
+def add_data(parser: argparse.ArgumentParser, *, default: str | None) -> None:
+    """DATA, `--columns` and `--seed`. With no `default`, DATA is required."""
+    text = "a file of questions, a public set (nq, synthwiki, xquad, tatqa), or kv or bios"
+    if default:
+        parser.add_argument("data", nargs="?", metavar="DATA", help=f"{text} (default {default})")
+    else:
+        parser.add_argument("data", metavar="DATA", help=text)
+    parser.add_argument(
+        "--columns", help="your names for the fields, as question=q,answers=truth,documents=ctx"
+    )
+    parser.add_argument("--seed", type=int, default=0, help="chooses the questions (default 0)")
+
+
+def add_run(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("the run").add_argument
+    add("--out", metavar="DIR", help="the run's folder (default: one under midsight-runs/)")
+    add("--dry-run", action="store_true", help="print the calls and tokens ahead, and stop")
+    add("--workers", type=positive, metavar="N", help="processes on this machine, a model in each")
+    add("--scheduler", metavar="ADDRESS", help="a Dask cluster to run on")
+
+
+@contextmanager
+def execution(arguments: argparse.Namespace, noun: str = "questions") -> Iterator["Execution"]:
+    from midsight.runs.execute import Execution
+
+    with progress(noun) as update:
+        yield Execution(arguments.workers, arguments.scheduler, update)
+
+
+def print_cost(cost: "Cost") -> None:
+    print(
+        f"Dry run: {cost.calls:,} calls, {cost.prompt_tokens:,} prompt tokens before prefixes "
+        f"are shared, and at most {cost.new_tokens:,} new tokens."
+    )

@@ -1,0 +1,68 @@
+"""What `rank` and `answer` share: one line of JSON for each question of a file."""
+
+import argparse
+import json
+import sys
+from collections.abc import Callable, Sequence
+from contextlib import nullcontext
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from midsight.cli import options
+from midsight.cli.terminal import printable, progress
+from midsight.errors import InputError, MidsightError
+
+if TYPE_CHECKING:
+    from midsight.data.types import Example
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    options.add_data(parser, default=None)
+    add = parser.add_argument
+    add("--questions", type=options.positive, metavar="N", help="how many (default: all)")
+    add("--documents", type=options.positive, metavar="K", help="per question (default: its own)")
+    add("--scorer", help="such as heads, calibrated or bm25 (default: the profile's)")
+    add("--out", type=Path, metavar="FILE", help="JSON Lines (default: standard output)")
+
+
+def read(arguments: argparse.Namespace) -> Sequence["Example"]:
+    from midsight.data.load import load_examples
+
+    out, source = arguments.out, Path(arguments.data)
+    if out and out.exists() and source.exists() and out.samefile(source):
+        raise InputError("--out names the file being read. Choose another.")
+    return load_examples(
+        arguments.data,
+        questions=arguments.questions,
+        documents=arguments.documents,
+        seed=arguments.seed,
+        columns=arguments.columns,
+        as_given=True,
+    ).examples
+
+
+def write(
+    arguments: argparse.Namespace,
+    examples: Sequence["Example"],
+    work: Callable[["Example"], dict[str, Any]],
+) -> int:
+    """A question that fails gets a line with its `error`, so that the others are not lost."""
+    from midsight.files import replacing
+
+    errors = []
+    target = replacing(arguments.out) if arguments.out else nullcontext(sys.stdout)
+    with target as file, progress("questions") as update:
+        for number, example in enumerate(examples, 1):
+            if arguments.out:
+                update(number - 1, len(examples))
+            try:
+                row = work(example)
+            except MidsightError as error:
+                row = {"error": str(error)}
+                errors.append(f"question {number}: {error}")
+            line = json.dumps({"question": example.question, **row}, ensure_ascii=not arguments.out)
+            print(line, file=file, flush=True)
+    if errors:
+        summary = f"{len(errors)} of {len(examples)} questions failed. The first is {errors[0]}"
+        print(f"midsight: error: {printable(summary)}", file=sys.stderr)
+    return 2 if errors else 0

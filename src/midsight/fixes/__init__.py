@@ -1,0 +1,1 @@
+"""What to do with the scores. One file and one line of `registry.py` for each fix."""

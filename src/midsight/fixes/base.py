@@ -1,0 +1,98 @@
+"""What a fix is: a step from one plan for the prompt to another."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import ClassVar
+
+from midsight.method import Method
+from midsight.models.base import Request, Scaling, Steering
+from midsight.scorers.base import Case, Order, Scorer, Scores
+
+
+@dataclass(frozen=True)
+class Plan:
+    """Which documents stand in which slots, and how the model is edited while it answers."""
+
+    order: Order
+    steering: Steering | None = None
+    scaling: Scaling | None = None
+
+    def moved(self, places: list[int]) -> "Plan":
+        """Only the documents now at `places`, in that order. Their steering weights go along."""
+        steering = self.steering and replace(
+            self.steering, weights=tuple(self.steering.weights[place] for place in places)
+        )
+        return Plan(tuple(self.order[place] for place in places), steering, self.scaling)
+
+    def request(self, case: Case) -> Request:
+        return Request(case.message(self.order), self.steering, self.scaling)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Fix(Method):
+    edits_model: ClassVar[bool] = False
+    """Whether it works inside the model that answers, which must then be local."""
+
+    def apply(self, case: Case, plan: Plan) -> Plan:
+        """The next plan. `plan.order` has at least one document."""
+        raise NotImplementedError
+
+    @property
+    def needs_tuning(self) -> bool:
+        """Whether `tuned` must find its settings before it can be applied."""
+        return False
+
+    def tuned(self, cases: Sequence[Case], answers: Sequence[str]) -> "Fix":
+        """This fix with its open settings chosen on validation questions, one answer for each."""
+        return self
+
+
+@dataclass(frozen=True, kw_only=True)
+class NoFix(Fix):
+    """The prompt as it is."""
+
+    name = "none"
+
+    def apply(self, case: Case, plan: Plan) -> Plan:
+        return plan
+
+
+@dataclass(frozen=True, kw_only=True)
+class ScoredFix(Fix):
+    scorer: Scorer | None = None
+    """None stands for the reader's default until `as_fix` fills it in."""
+
+    def scores(self, case: Case, plan: Plan) -> Scores:
+        assert self.scorer is not None
+        return case.scores(self.scorer, plan.order)
+
+
+@dataclass(frozen=True)
+class Stack:
+    """Fixes applied one after another."""
+
+    fixes: tuple[Fix, ...]
+
+    def __str__(self) -> str:
+        return "+".join(map(str, self.fixes))
+
+    @property
+    def scorers(self) -> list[Scorer]:
+        used = (fix.scorer for fix in self.fixes if isinstance(fix, ScoredFix))
+        return [scorer for scorer in dict.fromkeys(used) if scorer]
+
+    @property
+    def edits_model(self) -> bool:
+        return any(fix.edits_model for fix in self.fixes)
+
+    def without_edits(self) -> "Stack":
+        return Stack(tuple(fix for fix in self.fixes if not fix.edits_model) or (NoFix(),))
+
+    def plan(self, case: Case, order: Order) -> Plan:
+        plan = Plan(order)
+        for fix in self.fixes if order else ():
+            plan = fix.apply(case, plan)
+        return plan
+
+
+FixLike = str | Fix | Stack

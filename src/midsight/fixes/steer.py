@@ -1,0 +1,36 @@
+"""Move attention between documents while the model answers."""
+
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import numpy as np
+
+from midsight.errors import InputError
+from midsight.fixes.base import Plan, ScoredFix
+from midsight.models.base import Steering
+from midsight.scorers.base import Case
+
+
+@dataclass(frozen=True, kw_only=True)
+class Steer(ScoredFix):
+    """The edit of Hsieh et al. (arXiv 2406.16008), with weights alpha = softmax(r / t).
+
+    Attention scales as 1 / length, so t is `temperature` times the standard deviation of r.
+    """
+
+    name = "steer"
+    edits_model = True
+
+    temperature: float = 0.5
+    layers: tuple[int, ...] | None = None
+    rows: Literal["last", "question"] = "last"
+
+    def __post_init__(self) -> None:
+        if self.temperature <= 0:
+            raise InputError("The steering temperature must be above 0.")
+
+    def apply(self, case: Case, plan: Plan) -> Plan:
+        values = self.scores(case, plan).values
+        weights = np.exp((values - values.max()) / (self.temperature * values.std() or 1.0))
+        alpha = tuple((weights / weights.sum()).tolist())
+        return replace(plan, steering=Steering(alpha, self.layers, self.rows))

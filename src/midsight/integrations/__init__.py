@@ -1,0 +1,1 @@
+"""The three frameworks and the server: thin layers over one reader."""

@@ -1,0 +1,249 @@
+"""The front door: rank documents, lay them out, and answer from them."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import asdict, dataclass, field, replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from midsight.data.types import DocumentLike, as_documents, check_text
+from midsight.errors import InputError, ModelError
+from midsight.fixes.base import FixLike, Plan, Stack
+from midsight.fixes.registry import as_fix
+from midsight.models.base import Model, Reply
+from midsight.profile import Profile
+from midsight.prompt import Prompt, Template, TemplateLike, as_template
+from midsight.scorers.base import Case, Scorer
+from midsight.scorers.registry import as_scorer
+
+if TYPE_CHECKING:
+    from midsight.models.engine import Engine
+
+
+@dataclass(frozen=True)
+class Ranking:
+    """`order` holds indices into the caller's list, best first. The rest is in the caller's order."""
+
+    order: list[int]
+    scores: list[float]
+    scorer: str
+    probabilities: list[float] | None = None
+    """That each document is the one that answers. Only a fitted scorer has them."""
+    prompt: Prompt | None = field(default=None, repr=False)
+    cut: list[int] = field(default_factory=list)
+    """Documents that a cross-encoder read only the start of."""
+
+
+@dataclass(frozen=True)
+class Layout:
+    """Documents for another model's prompt: `sources[0]` belongs in slot 1."""
+
+    sources: list[int]
+    dropped: list[int]
+    fix: str
+    ranking: Ranking
+
+
+@dataclass(frozen=True)
+class Answer:
+    """`sources` are the documents in the prompt, in slot order; `dropped` are the others."""
+
+    text: str
+    sources: list[int]
+    dropped: list[int]
+    fix: str
+    scorer: str | None = None
+    finished: bool = True
+    """False when `max_new_tokens` cut the text short."""
+
+
+@dataclass(frozen=True)
+class Reader:
+    """A model with its prompt and profile. `midsight.load` makes one. Threads may share it.
+
+    `model` answers and `engine` scores. For a local model they are one object.
+    """
+
+    model: Model | None
+    engine: "Engine | None"
+    profile: Profile
+    recipe: dict[str, Any] | None = field(default=None, repr=False)
+    """Arguments with which `midsight.load` gives these models in another process, if it can."""
+
+    @property
+    def template(self) -> Template:
+        return self.profile.template
+
+    @property
+    def max_new_tokens(self) -> int:
+        return self.profile.max_new_tokens
+
+    @property
+    def is_local(self) -> bool:
+        """Whether the model that answers can be read and edited."""
+        return self.model is not None and self.model is self.engine
+
+    def rank(
+        self,
+        question: str,
+        documents: Iterable[DocumentLike],
+        scorer: Scorer | str | None = None,
+        *,
+        prior: Sequence[float] | None = None,
+        **options: Any,
+    ) -> Ranking:
+        """Order `documents` by relevance. `prior` adds log-odds to each; `options` are the scorer's."""
+        return _rank(self.case(question, documents, prior), self.scorer(scorer, **options))
+
+    def arrange(
+        self,
+        question: str,
+        documents: Iterable[DocumentLike],
+        fix: FixLike | None = None,
+        *,
+        prior: Sequence[float] | None = None,
+        **options: Any,
+    ) -> Layout:
+        """Rank, focus and lay out `documents` without answering.
+
+        The default is the profile's fix, less the steps that edit the model.
+        """
+        stack = self._stack(fix, options)
+        if fix is None:
+            stack = stack.without_edits()
+        if stack.edits_model:
+            raise InputError(f"The fix {stack} edits the model while it answers. Use `answer`.")
+        case = self.case(question, documents, prior)
+        plan = stack.plan(case, tuple(range(len(case.documents))))
+        scorer = stack.scorers[0] if stack.scorers else self.scorer(options.get("scorer"))
+        return Layout(list(plan.order), _dropped(case, plan), str(stack), _rank(case, scorer))
+
+    def answer(
+        self,
+        question: str,
+        documents: Iterable[DocumentLike],
+        fix: FixLike | None = None,
+        *,
+        prior: Sequence[float] | None = None,
+        max_new_tokens: int | None = None,
+        on_text: Callable[[str], None] | None = None,
+        **options: Any,
+    ) -> Answer:
+        """Answer from `documents`. `options` are the fix's, such as `scorer` or `temperature`."""
+        stack = self.fix(fix, **options)
+        case = self.case(question, documents, prior)
+        plan = stack.plan(case, tuple(range(len(case.documents))))
+        (reply,) = self.reply(case, [plan], max_new_tokens=max_new_tokens, on_text=on_text)
+        if reply.failure:
+            raise ModelError(f"The model gave no answer: {reply.failure}")
+        scorer = ", ".join(map(str, stack.scorers)) or None
+        dropped = _dropped(case, plan)
+        return Answer(reply.text, list(plan.order), dropped, str(stack), scorer, reply.finished)
+
+    def with_prompt(
+        self,
+        template: TemplateLike | None = None,
+        system: str | None = None,
+        max_new_tokens: int | None = None,
+    ) -> "Reader":
+        """The same model under another prompt. Nothing is loaded again."""
+        profile = self.profile.under(
+            as_template(template or self.template, system), self._limit(max_new_tokens)
+        )
+        return replace(self, profile=profile)
+
+    def describe(self) -> dict[str, Any]:
+        """Everything about this reader that can change a result, for a run's identity."""
+        return {
+            "model": self.model and self.model.describe(),
+            "scorer_model": self.engine.describe() if self.engine and not self.is_local else None,
+            "template": asdict(self.template),
+            "max_new_tokens": self.max_new_tokens,
+            "profile": self.profile.digest(),
+        }
+
+    # The steps of `rank` and `answer`, for studies that put many prompts through one case.
+
+    def case(
+        self, question: str, documents: Iterable[DocumentLike], prior: Sequence[float] | None = None
+    ) -> Case:
+        if not check_text(question, "The question").strip():
+            raise InputError("The question is empty.")
+        checked = as_documents(documents)
+        weights = None if prior is None else _as_prior(prior, len(checked))
+        return Case(question.strip(), checked, self.template, self.profile, self.engine, weights)
+
+    def scorer(self, scorer: Scorer | str | None = None, **options: Any) -> Scorer:
+        """The scorer named, or the default. One that this reader cannot run is refused here."""
+        found = as_scorer(self.profile.scorer if scorer is None else scorer, **options)
+        if found.needs_engine and self.engine is None:
+            raise InputError(
+                f"The scorer {found} reads a model's insides, which an endpoint does not give. "
+                "Name a local model with --scorer-model, or use bm25 or cross-encoder."
+            )
+        return found
+
+    def fix(self, fix: FixLike | None = None, **options: Any) -> Stack:
+        """The fix named, or the default. One that this reader cannot run is refused here."""
+        stack = self._stack(fix, options)
+        if stack.edits_model and not self.is_local:
+            raise InputError(
+                f"The fix {stack} edits the model's insides, which needs the whole model loaded "
+                "locally. With an endpoint, use reorder or focus."
+            )
+        return stack
+
+    def reply(
+        self,
+        case: Case,
+        plans: Sequence[Plan],
+        *,
+        max_new_tokens: int | None = None,
+        on_text: Callable[[str], None] | None = None,
+        states: bool = False,
+    ) -> list[Reply]:
+        """One reply for each plan, as one batch. Only a local model gives `states`."""
+        requests, limit = [plan.request(case) for plan in plans], self._limit(max_new_tokens)
+        if self.model is None:
+            raise InputError("This reader was loaded with scoring_only=True, so it cannot answer.")
+        if self.is_local:
+            return case.local.complete(
+                requests, limit, on_text=on_text, workspace=case.workspace, states=states
+            )
+        return self.model.complete(requests, limit, on_text=on_text)
+
+    def _stack(self, fix: FixLike | None, options: dict[str, Any]) -> Stack:
+        stack = as_fix(self.profile.fix if fix is None else fix, self.profile.scorer, **options)
+        for scorer in stack.scorers:
+            self.scorer(scorer)
+        return stack
+
+    def _limit(self, max_new_tokens: int | None) -> int:
+        limit = self.max_new_tokens if max_new_tokens is None else max_new_tokens
+        if not isinstance(limit, int) or limit < 1:
+            raise InputError(f"max_new_tokens must be a whole number above 0, not {limit!r}.")
+        return limit
+
+
+def _rank(case: Case, scorer: Scorer) -> Ranking:
+    scores = case.scores(scorer, tuple(range(len(case.documents))))
+    probabilities = None
+    if scores.logits:
+        odds = np.exp(scores.values - scores.values.max())
+        probabilities = (odds / odds.sum()).tolist()
+    values, cut = scores.values.tolist(), list(scores.cut)
+    return Ranking(scores.best_first(), values, str(scorer), probabilities, scores.prompt, cut)
+
+
+def _dropped(case: Case, plan: Plan) -> list[int]:
+    return sorted(set(range(len(case.documents))) - set(plan.order))
+
+
+def _as_prior(prior: Sequence[float], count: int) -> np.ndarray:
+    try:
+        weights = np.asarray(prior, np.float64)
+    except (TypeError, ValueError):
+        weights = np.array(np.nan)
+    if weights.shape != (count,) or not np.isfinite(weights).all():
+        raise InputError(f"The prior needs one finite number for each of the {count} documents.")
+    return weights

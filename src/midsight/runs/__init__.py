@@ -1,0 +1,1 @@
+"""The store with resume, and the execution of a study into it."""

@@ -1,0 +1,134 @@
+"""A run: one SQLite file with a header and one row for each finished unit of work."""
+
+import json
+import sqlite3
+from collections.abc import Iterator, Mapping
+from contextlib import closing, contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import safetensors.numpy
+from filelock import FileLock, Timeout
+
+from midsight.errors import InputError
+
+FILE, VERSION = "run.sqlite", 1
+
+_SCHEMA = """
+CREATE TABLE header (json TEXT NOT NULL);
+CREATE TABLE units (number INTEGER PRIMARY KEY, complete INTEGER NOT NULL, json TEXT NOT NULL);
+CREATE TABLE arrays (number INTEGER PRIMARY KEY, safetensors BLOB NOT NULL);
+"""
+
+
+@dataclass(frozen=True)
+class Result:
+    """What one unit of work gave. One that is not `complete` is kept, and run again on resume."""
+
+    data: dict[str, Any]
+    arrays: dict[str, np.ndarray] = field(default_factory=dict)
+    complete: bool = True
+
+
+class Store:
+    """`header` has `study`, `settings` (the run's identity), `units` (how many) and `notes`."""
+
+    def __init__(self, folder: Path, connection: sqlite3.Connection) -> None:
+        self.folder = folder
+        self._db = connection
+        (version,) = connection.execute("PRAGMA user_version").fetchone()
+        if version != VERSION:
+            raise InputError(
+                f"The run in {folder} has format version {version}, and this release reads "
+                f"version {VERSION}. Upgrade Midsight, or choose another folder."
+            )
+        self.header: dict[str, Any] = json.loads(
+            connection.execute("SELECT json FROM header").fetchone()[0]
+        )
+
+    def done(self) -> set[int]:
+        return {row[0] for row in self._db.execute("SELECT number FROM units WHERE complete")}
+
+    def put(self, number: int, result: Result) -> None:
+        """Save a unit whole or not at all."""
+        text = json.dumps(result.data, allow_nan=False)
+        with self._db:
+            self._db.execute("REPLACE INTO units VALUES (?, ?, ?)", (number, result.complete, text))
+            if result.arrays:
+                arrays = {name: np.ascontiguousarray(a) for name, a in result.arrays.items()}
+                blob = safetensors.numpy.save(arrays)
+                self._db.execute("REPLACE INTO arrays VALUES (?, ?)", (number, blob))
+
+    def results(self) -> Iterator[tuple[int, dict[str, Any]]]:
+        """Each saved unit's number and data, in order."""
+        for number, text in self._db.execute("SELECT number, json FROM units ORDER BY number"):
+            yield number, json.loads(text)
+
+    def data(self, number: int) -> dict[str, Any] | None:
+        row = self._db.execute("SELECT json FROM units WHERE number = ?", (number,)).fetchone()
+        return json.loads(row[0]) if row else None
+
+    def arrays(self, number: int) -> dict[str, np.ndarray]:
+        query = "SELECT safetensors FROM arrays WHERE number = ?"
+        row = self._db.execute(query, (number,)).fetchone()
+        return safetensors.numpy.load(row[0]) if row else {}
+
+
+@contextmanager
+def open_run(folder: Path) -> Iterator[Store]:
+    """An existing run."""
+    if not (folder / FILE).is_file():
+        raise InputError(f"{folder} holds no run: it has no {FILE}.")
+    try:
+        with closing(sqlite3.connect(folder / FILE, timeout=60)) as connection:
+            yield Store(folder, connection)
+    except sqlite3.DatabaseError as error:
+        raise InputError(f"Cannot use {folder / FILE}: {error}.") from None
+
+
+@contextmanager
+def start_run(folder: Path, header: Mapping[str, Any]) -> Iterator[Store]:
+    """A new run, or the one in `folder` if it has the same study and settings. One writer only."""
+    folder.mkdir(parents=True, exist_ok=True)
+    lock = FileLock(folder / ".lock", timeout=0)
+    try:
+        lock.acquire()
+    except Timeout:
+        raise InputError(f"Another process is writing to {folder}. Wait for it to end.") from None
+    try:
+        if not (folder / FILE).exists():
+            _create(folder, header)
+        with open_run(folder) as store:
+            wanted = json.loads(json.dumps(header))
+            keys = ("study", "settings") if store.header["study"] == header["study"] else ("study",)
+            changes = [c for key in keys for c in _changes(store.header[key], wanted[key], key)]
+            if changes:
+                raise InputError(
+                    f"{folder} holds a run with different settings: {'; '.join(changes[:5])}. "
+                    "Choose another --out, or repeat the first command to resume."
+                )
+            yield store
+    finally:
+        lock.release()
+
+
+def _create(folder: Path, header: Mapping[str, Any]) -> None:
+    for name in ("summary.json", "records.jsonl", "report.html", "profile.json"):
+        if (folder / name).exists():
+            raise InputError(f"A run would overwrite {folder / name}. Choose another --out.")
+    draft = folder / f".{FILE}.tmp"  # renamed when whole, so that a kill leaves no empty run
+    draft.unlink(missing_ok=True)
+    with closing(sqlite3.connect(draft)) as connection, connection:
+        connection.executescript(f"{_SCHEMA} PRAGMA user_version = {VERSION};")
+        connection.execute("INSERT INTO header VALUES (?)", (json.dumps(header),))
+    draft.replace(folder / FILE)
+
+
+def _changes(old: Any, new: Any, name: str) -> Iterator[str]:
+    if isinstance(old, dict) and isinstance(new, dict):
+        for key in old | new:
+            yield from _changes(old.get(key), new.get(key), key)
+    elif old != new:
+        yield f"{name} was {old!r:.60} and is now {new!r:.60}"

@@ -1,0 +1,47 @@
+"""What a study gives the machinery that stores, resumes and spreads its work."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any, Protocol
+
+from midsight.reader import Reader
+from midsight.runs.store import Result
+
+
+@dataclass(frozen=True)
+class Cost:
+    """The work ahead, for a dry run. Tokens are counted before any prefix is shared."""
+
+    calls: int = 0
+    prompt_tokens: int = 0
+    new_tokens: int = 0
+    """At most."""
+
+    def __add__(self, other: "Cost") -> "Cost":
+        return Cost(
+            self.calls + other.calls,
+            self.prompt_tokens + other.prompt_tokens,
+            self.new_tokens + other.new_tokens,
+        )
+
+
+class Task(Protocol):
+    """How one unit is worked. A small frozen dataclass, since it travels to every worker."""
+
+    def run(self, reader: Reader, unit: Any, earlier: dict[str, Any] | None) -> Result:
+        """`earlier` is the data of an incomplete attempt, whose good parts need no repeating."""
+
+    def cost(self, reader: Reader, unit: Any) -> Cost:
+        """Runs no model. Raises `PromptTooLong` for a prompt that will not fit."""
+
+
+@dataclass(frozen=True)
+class Study:
+    """A planned study. `settings` and the reader's description are the run's identity."""
+
+    name: str
+    task: Task
+    units: Sequence[Any]
+    settings: dict[str, Any]
+    notes: dict[str, Any] = field(default_factory=dict)
+    """JSON for the summary that is no part of the identity, such as the data's name."""

@@ -1,0 +1,1 @@
+"""How relevant is each document? One file and one line of `registry.py` for each scorer."""

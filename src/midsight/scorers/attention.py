@@ -1,0 +1,32 @@
+"""The last token's attention on each document, uncorrected."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from midsight.data.types import Document
+from midsight.models.base import Query
+from midsight.prompt import Prompt
+from midsight.scorers.base import Case, Scorer, Scores
+
+
+def last_row_attention(case: Case, prompt: Prompt) -> np.ndarray:
+    """[layers, heads, documents]: the last token's mean attention on a token of each document."""
+    end = len(prompt.ids)
+    (reading,) = case.workspace.read([Query(prompt.ids, (end - 1, end), prompt.spans)])
+    lengths = np.array([max(1, stop - start) for start, stop in prompt.spans])
+    return reading.mass[:, :, 0] / lengths
+
+
+@dataclass(frozen=True, kw_only=True)
+class Attention(Scorer):
+    """Vanilla attention (Hsieh et al., arXiv 2406.16008): a mean over tokens, heads and layers."""
+
+    name = "attention"
+    positional = True
+
+    def score(self, case: Case, documents: Sequence[Document]) -> Scores:
+        prompt = case.local.tokens.encode(case.template.write(case.question, documents))
+        layers = case.local.seeing_layers(len(prompt.ids))
+        return Scores(last_row_attention(case, prompt)[layers].mean((0, 1)), prompt=prompt)

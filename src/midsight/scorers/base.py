@@ -1,0 +1,144 @@
+"""What a scorer is, and the case that it scores."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from datetime import UTC, datetime
+from functools import cached_property
+from typing import TYPE_CHECKING, ClassVar
+
+import numpy as np
+
+from midsight.data.types import Document
+from midsight.errors import InputError, ModelError
+from midsight.method import Method
+from midsight.profile import Profile
+from midsight.prompt import Message, Prompt, Template
+
+if TYPE_CHECKING:
+    from midsight.models.engine import Engine
+    from midsight.models.workspace import Workspace
+
+Order = tuple[int, ...]
+"""Indices into the caller's list, one for each slot."""
+
+
+@dataclass(frozen=True)
+class Scores:
+    """One value for each document scored, in the same order. Higher is better."""
+
+    values: np.ndarray
+    logits: bool = False
+    """Whether a softmax of the values is a fitted probability."""
+    prompt: Prompt | None = None
+    cut: tuple[int, ...] = ()
+    """Places of the documents that were too long to be read whole."""
+
+    @property
+    def standard(self) -> np.ndarray:
+        """The values in comparable units: logits as they are, others as z-scores."""
+        return (self.values - self.values.mean()) / self.unit
+
+    @property
+    def unit(self) -> float:
+        return 1.0 if self.logits else float(self.values.std()) or 1.0
+
+    def best_first(self) -> list[int]:
+        return [int(place) for place in np.argsort(-self.values, kind="stable")]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Scorer(Method):
+    """How relevant is each document to the question?"""
+
+    positional: ClassVar[bool] = False
+    """Whether the scores depend on the documents' order."""
+    needs_engine: ClassVar[bool] = True
+
+    recency: float = 0.0
+    """A prior from the documents' dates: what the newest gains over the oldest."""
+
+    def score(self, case: "Case", documents: Sequence[Document]) -> Scores:
+        raise NotImplementedError
+
+
+@dataclass
+class Case:
+    """One question with its documents. Scores and prompt prefixes are computed once for it.
+
+    `engine` is the local model that scores, if there is one. `prior` is added to every score, in
+    the units of `Scores.standard`.
+    """
+
+    question: str
+    documents: tuple[Document, ...]
+    template: Template
+    profile: Profile
+    engine: "Engine | None"
+    prior: np.ndarray | None = None
+    _scores: dict[tuple[Scorer, Order], Scores] = field(default_factory=dict, repr=False)
+
+    @property
+    def local(self) -> "Engine":
+        if self.engine is None:
+            raise InputError(
+                "This scorer reads a model's insides, which an endpoint does not give. "
+                "Name a local model with --scorer-model, or use bm25 or cross-encoder."
+            )
+        return self.engine
+
+    @cached_property
+    def workspace(self) -> "Workspace":
+        return self.local.workspace()
+
+    def message(self, order: Order) -> Message:
+        return self.template.write(self.question, [self.documents[index] for index in order])
+
+    def scores(self, scorer: Scorer, order: Order) -> Scores:
+        """The scores of the documents in `order`, with priors added and blank documents last."""
+        blank = np.array([self.documents[index].blank for index in order], bool)
+        if blank.all():
+            return Scores(np.zeros(len(order)))
+        filled = tuple(i for i, document in enumerate(self.documents) if not document.blank)
+        scored = order if scorer.positional else filled
+        raw = self.raw_scores(replace(scorer, recency=0.0), scored)
+        values = np.zeros(len(self.documents))
+        values[list(scored)] = raw.values
+        if self.prior is not None:
+            values += raw.unit * self.prior
+        if scorer.recency:
+            values += raw.unit * scorer.recency * _newness(self.documents)
+        values = values[list(order)]
+        values[blank] = values[~blank].min() - raw.unit * (20 if raw.logits else 1)
+        cut = {scored[place] for place in raw.cut}
+        return replace(raw, values=values, cut=tuple(p for p, i in enumerate(order) if i in cut))
+
+    def raw_scores(self, scorer: Scorer, order: Order) -> Scores:
+        if (scorer, order) not in self._scores:
+            scores = scorer.score(self, [self.documents[index] for index in order])
+            if not np.isfinite(scores.values).all():
+                raise ModelError(
+                    f"The scorer {scorer} gave a non-finite score. Load the model in float32."
+                )
+            self._scores[scorer, order] = replace(scores, values=scores.values.astype(np.float64))
+        return self._scores[scorer, order]
+
+
+def _newness(documents: Sequence[Document]) -> np.ndarray:
+    """0 for the oldest date and 1 for the newest, evenly by rank. No date counts as the middle."""
+    times = {}
+    for index, document in enumerate(documents):
+        if document.date is not None:
+            try:
+                moment = datetime.fromisoformat(document.date)
+            except (TypeError, ValueError):
+                raise InputError(
+                    f"The date {document.date!r} of document {index} is not like 2024-03-31."
+                ) from None
+            times[index] = moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
+    if not times:
+        raise InputError("A recency prior needs documents with a `date`, such as 2024-03-31.")
+    distinct, ranks = np.unique(list(times.values()), return_inverse=True)
+    newness = np.full(len(documents), 0.5)
+    if len(distinct) > 1:
+        newness[list(times)] = ranks / (len(distinct) - 1)
+    return newness

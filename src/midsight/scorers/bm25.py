@@ -1,0 +1,19 @@
+"""Word overlap with the question."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from midsight.data.types import Document
+from midsight.lexical import Index
+from midsight.scorers.base import Case, Scorer, Scores
+
+
+@dataclass(frozen=True, kw_only=True)
+class Bm25(Scorer):
+    """Okapi BM25, with word frequencies taken from the documents given."""
+
+    name = "bm25"
+    needs_engine = False
+
+    def score(self, case: Case, documents: Sequence[Document]) -> Scores:
+        return Scores(Index([document.content for document in documents]).scores(case.question))

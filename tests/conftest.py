@@ -1,0 +1,29 @@
+import pytest
+from tiny import SMOL, tiny_model, tiny_tokenizer
+
+import midsight
+
+
+@pytest.fixture(scope="session")
+def tokenizer():
+    return tiny_tokenizer()
+
+
+@pytest.fixture(scope="session")
+def reader(tokenizer):
+    """A tiny random Llama with a chat template."""
+    return midsight.load(tiny_model("llama"), tokenizer, max_new_tokens=6)
+
+
+@pytest.fixture(scope="session")
+def model_folder(tmp_path_factory, tokenizer):
+    """The same model on disk, for the command line and for other processes."""
+    folder = tmp_path_factory.mktemp("tiny-llama")
+    tiny_model("llama").save_pretrained(folder)
+    tokenizer.save_pretrained(folder)
+    return str(folder)
+
+
+@pytest.fixture(scope="session")
+def smol():
+    return midsight.load(SMOL, dtype="float32", max_new_tokens=32)
