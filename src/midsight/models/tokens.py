@@ -1,6 +1,7 @@
 """A message to token ids and token spans, with users' text kept as text."""
 
 import json
+import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
 from datetime import date
@@ -15,6 +16,7 @@ from midsight.prompt import Message, Prompt, Span
 
 _USER, _SYSTEM = "\ue000user\ue000", "\ue000system\ue000"
 # Some chat templates print today's date, which would change a run's prompts overnight.
+_TODAY = re.compile(r"""strftime_now\((['"])(.*?)\1\)""")
 _DATE = date(2025, 1, 1)
 
 
@@ -82,7 +84,10 @@ class Tokens:
                     tokenize=False,
                     add_generation_prompt=True,
                     enable_thinking=False,
-                    strftime_now=_DATE.strftime,
+                    chat_template=_TODAY.sub(
+                        lambda call: repr(_DATE.strftime(call[2])),
+                        self.tokenizer.get_chat_template(),
+                    ),
                 )
             except TemplateError:
                 text = ""
