@@ -14,7 +14,7 @@ test: $(VENV)/.dev
 
 # The engine's tests again, on the oldest transformers that is supported.
 test-oldest: $(VENV)/.dev $(OLDEST)
-	PYTHONPATH=$(OLDEST) $(BIN)/python -m pytest -m 'not real' \
+	PYTHONPATH=$(OLDEST) PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 $(BIN)/python -m pytest -m 'not real' \
 		tests/test_engine.py tests/test_prompt.py tests/test_scorers.py tests/test_fixes.py
 
 lint: $(VENV)/.dev

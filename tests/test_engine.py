@@ -16,7 +16,7 @@ from midsight.errors import Cancelled, InputError, ModelError, PromptTooLong
 from midsight.models.base import Query, Request, Steering
 from midsight.models.decoding import draft
 from midsight.models.engine import Engine
-from midsight.prompt import as_template
+from midsight.prompt import Message, as_template
 
 
 def message(order=range(4)):
@@ -235,8 +235,23 @@ def test_bfloat16_is_close_to_float32(tokenizer):
 def test_a_base_model_stops_at_its_first_line():
     engine = Engine(tiny_model("llama"), tiny_tokenizer(chat=False))
     assert engine.tokens.encode(message()).text.endswith("Answer:")
-    assert engine._is_finished(engine.tokens.plain(" Olm\n"))
-    assert not engine._is_finished(engine.tokens.plain("\n Olm"))
+    script = iter(engine.tokens.plain("\n Olm\nQuestion"))
+
+    def speak(module, inputs, logits):
+        scripted = torch.zeros_like(logits)
+        scripted[..., next(script)] = 1
+        return scripted
+
+    engine.network.model.lm_head.register_forward_hook(speak)
+    (reply,) = engine.complete([Request(Message("?"))], 20)
+    assert (reply.text, reply.finished) == ("Olm", True)
+
+
+def test_a_request_can_bring_its_own_stop_rule(reader):
+    requests = [Request(message(), stop=lambda text: len(text) > 2), Request(message())]
+    short, whole = reader.engine.complete(requests, 20)
+    assert short.finished
+    assert short.completion_tokens < whole.completion_tokens
 
 
 def test_streamed_pieces_add_up_to_the_answer(reader):

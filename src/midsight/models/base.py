@@ -38,6 +38,8 @@ class Request:
     message: Message
     steering: Steering | None = None
     scaling: Scaling | None = None
+    stop: Callable[[str], bool] | None = None
+    """Ends the reply once it is true of the text so far. An endpoint may ignore it."""
 
 
 @dataclass(frozen=True)

@@ -44,7 +44,7 @@ def decode(
     workspace: Workspace,
     generations: Sequence[Generation],
     max_new_tokens: int,
-    is_finished: Callable[[list[int]], bool],
+    is_finished: Callable[[Generation], bool],
     states: bool = False,
 ) -> Iterator[None]:
     """Fill in `generations`, yielding after each step."""
@@ -66,7 +66,7 @@ def _step(
     workspace: Workspace,
     active: Sequence[Generation],
     max_new_tokens: int,
-    is_finished: Callable[[list[int]], bool],
+    is_finished: Callable[[Generation], bool],
     states: bool,
 ) -> None:
     """Feed each sequence its pending tokens and a draft, and keep the draft as far as it is right."""
@@ -92,7 +92,7 @@ def _step(
         for offset in range(len(guess) + 1):
             generation.ids.append(tokens[row + offset])
             generation.log_probability += float(scores[row + offset])
-            generation.finished = is_finished(generation.ids)
+            generation.finished = is_finished(generation)
             if generation.finished or offset == len(guess) or generation.ids[-1] != guess[offset]:
                 generation.cells = run.cells[: len(run.cells) - len(guess) + offset]
                 break

@@ -105,10 +105,11 @@ class Engine:
             on_text(replies[0].text[len(sent) :])
         return replies
 
-    def _is_finished(self, ids: list[int]) -> bool:
-        """A base model has no end of turn, so its answer ends with its first line."""
-        if ids[-1] in self._stops:
+    def _is_finished(self, generation: Generation) -> bool:
+        ids, stop = generation.ids, generation.request.stop
+        if ids[-1] in self._stops or (stop and stop(self._text(generation))):
             return True
+        # A base model has no end of turn, so its answer ends with its first line.
         return not self.tokens.chat and "\n" in self.tokens.decode(ids).lstrip()
 
     def _text(self, generation: Generation) -> str:
