@@ -4,6 +4,7 @@ import json
 from pathlib import Path
 from typing import Any
 
+from midsight.data.generated import TASKS, generate
 from midsight.data.types import Dataset, Example, as_documents
 
 
@@ -20,6 +21,10 @@ def load_examples(
 
     `as_given` keeps every row, in the file's order, with its own documents: for rank and answer.
     """
+    if data is None or (isinstance(data, str) and data in TASKS):
+        return generate(data or "bios", questions=questions, documents=documents, seed=seed)
+    if isinstance(data, Dataset):
+        return data
     examples = []
     for line in Path(data).read_text(encoding="utf-8").splitlines()[:questions]:
         row = json.loads(line)
