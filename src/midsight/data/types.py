@@ -36,7 +36,7 @@ class Example:
 
     `answers` are alternatives: any one is right, unless `match` says otherwise. `gold` holds
     indices into `documents`. `kind` splits a report; `match` names a metric that this example
-    needs in place of the run's own.
+    needs in place of the run's own. `pinned` documents stay in the order given, such as by date.
     """
 
     question: str
@@ -45,6 +45,7 @@ class Example:
     gold: tuple[int, ...] = ()
     kind: str = ""
     match: str = ""
+    pinned: bool = False
 
 
 def check_text(text: object, what: str) -> str:
@@ -95,6 +96,8 @@ class Dataset:
     """Sentences on what was done to the data, such as mining distractors."""
     template: str | None = None
     """The built-in template that suits the task, where it is not the default."""
+    fixes: tuple[str, ...] = ()
+    """The fixes that an audit of this data compares by default."""
 
     def digest(self) -> str:
         """A hash of the examples, for a run's identity."""
