@@ -6,6 +6,7 @@ from typing import Any
 from midsight.errors import InputError
 from midsight.fixes.attention_sorting import AttentionSorting
 from midsight.fixes.base import Fix, FixLike, NoFix, ScoredFix, Stack
+from midsight.fixes.channel import Channel
 from midsight.fixes.focus import Focus
 from midsight.fixes.reorder import Reorder
 from midsight.fixes.steer import Steer
@@ -21,6 +22,7 @@ FIXES: dict[str, type[Fix]] = {
         Reorder,
         Steer,
         AttentionSorting,
+        Channel,
     )
 }
 
