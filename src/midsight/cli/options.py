@@ -1,6 +1,8 @@
 """Options that several commands share, and the objects made from them."""
 
 import argparse
+import json
+import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
@@ -15,7 +17,7 @@ if TYPE_CHECKING:
 DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 
 _LOAD = ("device", "dtype", "device_map", "template", "system", "max_new_tokens", "profile")
-_ENDPOINT = ("base_url", "scorer_model")
+_ENDPOINT = ("base_url", "scorer_model", "concurrency", "retries", "timeout", "extra_body")
 
 
 def positive(text: str) -> int:
@@ -27,6 +29,23 @@ def positive(text: str) -> int:
 def names(text: str) -> list[str]:
     """A list separated by commas."""
     return [name.strip() for name in text.split(",") if name.strip()]
+
+
+def price(text: str) -> tuple[float, float]:
+    try:
+        prompt, new = map(float, text.split(","))
+    except ValueError:
+        prompt = new = math.nan
+    if not (0 <= prompt < math.inf and 0 <= new < math.inf):
+        raise argparse.ArgumentTypeError(f"{text!r} is not two prices, such as 0.15,0.60")
+    return prompt, new
+
+
+def json_object(text: str) -> dict[str, Any]:
+    try:
+        return {**json.loads(text)}
+    except (ValueError, TypeError, RecursionError):
+        raise argparse.ArgumentTypeError('give a JSON object, such as {"seed": 1}') from None
 
 
 def add_model(parser: argparse.ArgumentParser, *, endpoint: bool = True) -> None:
@@ -46,6 +65,16 @@ def add_model(parser: argparse.ArgumentParser, *, endpoint: bool = True) -> None
         add = parser.add_argument_group("served model").add_argument
         add("--base-url", metavar="URL", help="an OpenAI-compatible server; key: MIDSIGHT_API_KEY")
         add("--scorer-model", metavar="MODEL", help="a local model that scores for the served one")
+        add("--concurrency", type=positive, metavar="N", help="requests at once (default 8)")
+        add("--retries", type=int, metavar="N", help="further tries after a fault (default 4)")
+        add("--timeout", type=float, metavar="SECONDS", help="the wait for a reply (default 300)")
+        add("--extra-body", type=json_object, metavar="JSON", help="fields for every request")
+
+
+def add_price(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--price", type=price, metavar="IN,OUT", help="of a million prompt and a million new tokens"
+    )
 
 
 def open_reader(arguments: argparse.Namespace, **extra: Any) -> "Reader":
@@ -55,6 +84,9 @@ def open_reader(arguments: argparse.Namespace, **extra: Any) -> "Reader":
     given = {name: getattr(arguments, name, None) for name in _LOAD + _ENDPOINT}
     if given["base_url"] and not arguments.model:
         raise InputError("--base-url needs --model, the name that the server knows the model by.")
+    for name in _ENDPOINT:
+        if given[name] is not None and given["base_url"] is None:
+            raise InputError(f"--{name.replace('_', '-')} is for a served model. Add --base-url.")
     options = {name: value for name, value in given.items() if value is not None}
     return load(arguments.model or DEFAULT_MODEL, **options, **extra)
 
@@ -88,8 +120,12 @@ def execution(arguments: argparse.Namespace, noun: str = "questions") -> Iterato
         yield Execution(arguments.workers, arguments.scheduler, update)
 
 
-def print_cost(cost: "Cost") -> None:
+def print_cost(cost: "Cost", price: tuple[float, float] | None = None) -> None:
     print(
         f"Dry run: {cost.calls:,} calls, {cost.prompt_tokens:,} prompt tokens before prefixes "
         f"are shared, and at most {cost.new_tokens:,} new tokens."
     )
+    if price:
+        from midsight.runs.price import charge
+
+        print(f"At your prices, about {charge(price, cost.prompt_tokens, cost.new_tokens):,.2f}.")
