@@ -1,0 +1,82 @@
+"""Midsight as a Haystack ranker."""
+
+import os
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Any
+
+from midsight.data import types
+from midsight.errors import needs_extra
+from midsight.integrations.arranger import Arranger, as_document
+from midsight.integrations.audit_data import Questions, write_audit_data
+from midsight.integrations.threads import in_thread
+from midsight.reader import Answer
+
+with needs_extra("haystack"):
+    from haystack import Document, component, default_to_dict
+
+
+@component
+class MidsightRanker:
+    """Ranks, focuses and lays out documents as the profile says.
+
+    `model` is a `Reader`, or goes to `midsight.load` with `load_options` such as `profile`. It is
+    loaded at `warm_up`, or on first use.
+    """
+
+    def __init__(
+        self,
+        model: Any,
+        *,
+        fix: str | None = None,
+        scorer: str | None = None,
+        top_k: int | None = None,
+        **load_options: Any,
+    ) -> None:
+        self._arranger = Arranger(model, fix, scorer, top_k, load_options)
+
+    def warm_up(self) -> None:
+        self._arranger.open()
+
+    def to_dict(self) -> dict[str, Any]:
+        own = self._arranger
+        return default_to_dict(self, fix=own.fix, scorer=own.scorer, top_k=own.top_n, **own.saved())
+
+    @component.output_types(documents=list[Document])
+    def run(
+        self, query: str, documents: list[Document], top_k: int | None = None
+    ) -> dict[str, list[Document]]:
+        """Copies of the kept documents, in slot order."""
+        result = []
+        for place in self._arranger.arrange(query, _converted(documents), top_k):
+            document = documents[place.index]
+            result.append(replace(document, score=place.score, meta=document.meta | place.metadata))
+        return {"documents": result}
+
+    @component.output_types(documents=list[Document])
+    async def run_async(
+        self, query: str, documents: list[Document], top_k: int | None = None
+    ) -> dict[str, list[Document]]:
+        return await in_thread(lambda: self.run(query, documents, top_k))
+
+    def answer(
+        self,
+        question: str,
+        documents: Sequence[Document],
+        fix: str | None = None,
+        *,
+        on_text: Callable[[str], None] | None = None,
+    ) -> Answer:
+        """Answer with the reader's own model, which is how to apply `steer`."""
+        return self._arranger.answer(question, _converted(documents), fix, on_text)
+
+
+def save_audit_data(retriever: Any, questions: Questions, path: str | os.PathLike[str]) -> None:
+    """Write what `retriever.run(query=...)` finds for each question, for `midsight audit`."""
+    write_audit_data(
+        lambda question: _converted(retriever.run(query=question)["documents"]), questions, path
+    )
+
+
+def _converted(documents: Sequence[Document]) -> list[types.Document]:
+    return [as_document(document.content, document.meta) for document in documents]

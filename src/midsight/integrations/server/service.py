@@ -1,0 +1,141 @@
+"""Requests to calls of the reader, with the limits checked first. Knows nothing of HTTP."""
+
+import hashlib
+from collections.abc import Callable
+from dataclasses import dataclass
+from threading import Lock
+from typing import Any
+from uuid import uuid4
+
+from cachetools import LRUCache, cached
+
+from midsight.data.types import Document, as_documents
+from midsight.errors import InputError
+from midsight.integrations.relevance import relevance
+from midsight.integrations.server import schema
+from midsight.integrations.server.limits import Limits
+from midsight.reader import Reader
+
+_SLICE = 16_384  # characters counted at a time, so that counting can stop at a limit
+_WARM_UP = "Which river flows through the town?", ["The river Olm does.", "Winters are long."]
+
+
+@dataclass(frozen=True)
+class Checked:
+    """The documents of a request that is within the limits."""
+
+    documents: tuple[Document, ...]
+    usage: schema.Usage
+
+
+class Service:
+    """Making one runs each scorer once, so that no request is the first to load a model."""
+
+    def __init__(self, reader: Reader, limits: Limits, fix: str | None, scorer: str | None) -> None:
+        self._reader, self._limits, self._fix = reader, limits, fix
+        self._scorer = reader.scorer(scorer)
+        self._scoring: dict[str, Any] = {"scorer": scorer} if scorer else {}
+        self._name = getattr(reader.model or reader.engine, "name", reader.profile.model)
+        # Counting again would be a large share of the cost of documents that are in the cache.
+        self._count = cached(LRUCache(4096), _digest, Lock())(self._count_slice)
+        answering = reader.fix(fix, **self._scoring).scorers if reader.model else []
+        for each in {self._scorer, *answering}:
+            reader.rank(*_WARM_UP, each)
+
+    def check(self, request: schema.DocumentsRequest) -> Checked:
+        limits = self._limits
+        _within(len(request.documents), limits.documents, "documents", "documents")
+        if isinstance(request, schema.AnswerRequest):
+            if self._reader.model is None:
+                raise InputError("This server only reranks. Start it without --scoring-only.")
+            wanted = request.max_new_tokens or 0
+            _within(wanted, limits.answer_tokens, "tokens to write", "answer-tokens")
+        documents = _documents(request)
+        asked = self._tokens([request.query], limits.query_tokens)
+        _within(asked, limits.query_tokens, "tokens in its query", "query-tokens")
+        total = asked + self._tokens([document.content for document in documents], limits.tokens)
+        _within(total, limits.tokens, "tokens", "tokens")
+        return Checked(documents, schema.Usage(total_tokens=total))
+
+    def rerank(self, request: schema.RerankRequest, checked: Checked) -> schema.RerankReply:
+        ranking = self._reader.rank(request.query, checked.documents, self._scorer)
+        scores = relevance(ranking)
+        results = []
+        for index in ranking.order[: request.top_n or None]:
+            results.append(schema.Result(index=index, relevance_score=scores[index]))
+            if request.return_documents is not False:
+                sent = request.documents[index]
+                results[-1].document = {"text": sent} if isinstance(sent, str) else dict(sent)
+        warnings = [f"The scorer read only the start of document {index}." for index in ranking.cut]
+        return schema.RerankReply(
+            id=str(uuid4()),
+            model=self._name,
+            scorer=ranking.scorer,
+            results=results,
+            usage=checked.usage,
+            meta=schema.Meta(warnings=warnings),
+        )
+
+    def answer(
+        self,
+        request: schema.AnswerRequest,
+        checked: Checked,
+        on_text: Callable[[str], None] | None = None,
+    ) -> schema.AnswerReply:
+        usual = min(self._reader.max_new_tokens, self._limits.answer_tokens)
+        answer = self._reader.answer(
+            request.query,
+            checked.documents,
+            request.fix or self._fix,
+            max_new_tokens=request.max_new_tokens or usual,
+            on_text=on_text,
+            **self._scoring,
+        )
+        return schema.AnswerReply(
+            id=str(uuid4()), model=self._name, usage=checked.usage, **vars(answer)
+        )
+
+    def _tokens(self, texts: list[str], limit: int) -> int:
+        """The tokens in `texts`, counted no further than just past `limit`."""
+        total = 0
+        for piece in (t[at : at + _SLICE] for t in texts for at in range(0, len(t), _SLICE)):
+            total += self._count(piece)
+            if total > limit:
+                break
+        return total
+
+    def _count_slice(self, text: str) -> int:
+        """With no local model there is no tokenizer, and four bytes count as a token."""
+        engine = self._reader.engine
+        return len(engine.tokens.plain(text)) if engine else -(-len(text.encode()) // 4)
+
+
+def _digest(text: str) -> bytes:
+    return hashlib.blake2b(text.encode(), digest_size=16).digest()
+
+
+def _within(count: int, limit: int, what: str, flag: str) -> None:
+    if count > limit:
+        raise InputError(
+            f"The request has more than {limit:,} {what}. "
+            f"Ask for less, or start the server with a larger --max-{flag}."
+        )
+
+
+def _documents(request: schema.DocumentsRequest) -> tuple[Document, ...]:
+    names = list(dict.fromkeys(request.rank_fields or ()))
+    items: list[Any] = list(request.documents)
+    for index, item in enumerate(items):
+        if isinstance(item, str):
+            continue
+        found = [name for name in names or ["text"] if item.get(name) is not None]
+        if not found:
+            raise InputError(
+                f"Document {index} has no field {' or '.join(map(repr, names or ['text']))}. "
+                "Send a string, or name the fields to read in rank_fields."
+            )
+        if names == ["text"]:
+            items[index] = item["text"]
+        elif names:
+            items[index] = "\n".join(f"{name}: {item[name]}" for name in found)
+    return as_documents(items)

@@ -1,0 +1,25 @@
+"""Model work from async code."""
+
+import asyncio
+from collections.abc import Callable
+from concurrent.futures import Executor
+from threading import Event
+from typing import TypeVar
+
+from midsight.cancel import cancellable
+
+T = TypeVar("T")
+
+
+async def in_thread(work: Callable[[], T], pool: Executor | None = None) -> T:
+    """`work()` on another thread. Cancelling the caller stops the model at its next layer."""
+    abandoned = Event()
+
+    def run() -> T:
+        with cancellable(abandoned):
+            return work()
+
+    try:
+        return await asyncio.get_running_loop().run_in_executor(pool, run)
+    finally:
+        abandoned.set()
