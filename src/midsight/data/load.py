@@ -1,34 +1,85 @@
 """DATA, in any of its forms, to examples."""
 
-import json
+import os
+from dataclasses import replace
+from numbers import Integral
 from pathlib import Path
 from typing import Any
 
+from midsight.data import assemble
+from midsight.data.beir import is_beir, read_beir
+from midsight.data.cells import field_name
+from midsight.data.columns import parse_columns
+from midsight.data.corpus import plant_facts
+from midsight.data.downloads import PUBLIC, download
+from midsight.data.formats import KNOWN, read_records
 from midsight.data.generated import TASKS, generate
-from midsight.data.types import Dataset, Example, as_documents
+from midsight.data.sources import file_records, object_records
+from midsight.data.types import Dataset
+from midsight.errors import InputError
 
 
 def load_examples(
-    data: Any,
+    data: Any = None,
     *,
     questions: int | None = None,
     documents: int | None = None,
     seed: int = 0,
     columns: Any = None,
     as_given: bool = False,
+    corpus: str | os.PathLike[str] | None = None,
 ) -> Dataset:
-    """At most `questions` examples, each with exactly `documents` documents.
+    """At most `questions` examples, all with the same number of documents.
 
+    That number is `documents`, or else what suits the data. `data` is a path, the name of a public
+    set or a generated task, or rows in memory; `corpus` is a folder of text files to use instead.
     `as_given` keeps every row, in the file's order, with its own documents: for rank and answer.
     """
-    if data is None or (isinstance(data, str) and data in TASKS):
-        return generate(data or "bios", questions=questions, documents=documents, seed=seed)
+    for what, count in (("questions", questions), ("documents", documents)):
+        if count is not None and (not isinstance(count, Integral) or count < 1):
+            raise InputError(f"The number of {what} must be a whole number above 0, not {count!r}.")
+    if corpus is not None:
+        if data is not None:
+            raise InputError("Both DATA and --corpus were given. Pass one of them.")
+        folder = Path(corpus).expanduser()
+        return plant_facts(folder, questions=questions, documents=documents, seed=seed)
+    task = "bios" if data is None else _known_name(data)
+    if task in TASKS:
+        return generate(task, questions=questions, documents=documents, seed=seed)
+
+    chosen, many = parse_columns(columns), documents is not None and not as_given
+    build = assemble.as_given if as_given else assemble.for_study
     if isinstance(data, Dataset):
-        return data
-    examples = []
-    for line in Path(data).read_text(encoding="utf-8").splitlines()[:questions]:
-        row = json.loads(line)
-        passages = row["ctxs"][:documents]
-        gold = tuple(index for index, passage in enumerate(passages) if passage["isgold"])
-        examples.append(Example(row["question"], as_documents(passages), (*row["answers"],), gold))
-    return Dataset(Path(data).name, tuple(examples))
+        sizes = {len(example.documents) for example in data.examples}
+        if sizes and (documents is None or sizes == {documents}) and (as_given or len(sizes) == 1):
+            return replace(data, examples=data.examples[:questions])
+        source = read_records(object_records(data.examples), data.name, {}, many_reports=False)
+        source = replace(source, template=data.template)
+        return replace(build(source, data.name, questions, documents, seed), fixes=data.fixes)
+    if not isinstance(data, str | os.PathLike):
+        source = read_records(object_records(data), "The data", chosen, many_reports=many)
+        return replace(build(source, "The data", questions, documents, seed), name="data")
+
+    path = download(task) if task else Path(data).expanduser()
+    if not os.path.exists(path):
+        raise InputError(
+            f"There is no file {str(path)!r:.300}. Give the path of a file, or one of the names "
+            f"{', '.join([*TASKS, *PUBLIC])}."
+        )
+    if path.suffix.lower() in (".beancount", ".bean"):
+        from midsight.data.ledger_questions import ledger_dataset
+
+        return ledger_dataset(path, questions=questions, documents=documents, seed=seed)
+    if path.is_dir():
+        source = read_beir(path)
+    else:
+        records = file_records(path, KNOWN.union(map(field_name, filter(None, chosen.values()))))
+        source = read_records(records, str(path), chosen, many_reports=many)
+    return build(source, task or path.absolute().name, questions, documents, seed)
+
+
+def _known_name(data: object) -> str:
+    """The task or public set that `data` names, unless the user has data at that path."""
+    if not isinstance(data, str) or (name := data.lower()) not in TASKS.keys() | PUBLIC.keys():
+        return ""
+    return "" if Path(data).is_file() or is_beir(Path(data)) else name
