@@ -34,8 +34,8 @@ def is_openai(url: str) -> bool:
 
 
 def find_key(url: str, environment: Mapping[str, str], given: str | None = None) -> str | None:
-    """The key for `url`, or None for a server that is asked without one."""
-    candidates = [given, environment.get("MIDSIGHT_API_KEY")]
+    """The key for `url`, if any. A `given` one, even if empty, stands in for MIDSIGHT_API_KEY."""
+    candidates = [environment.get("MIDSIGHT_API_KEY") if given is None else given]
     if is_openai(url):
         candidates.append(environment.get("OPENAI_API_KEY"))
     key = next((text.strip() for text in candidates if text and text.strip()), None)

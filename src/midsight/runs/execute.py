@@ -1,13 +1,17 @@
 """Work through a study's units, saving each as it ends."""
 
 import hashlib
+import itertools
 import json
 import os
 from collections.abc import Callable
+from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 
+from midsight.errors import InputError
 from midsight.reader import Reader
+from midsight.runs.lanes import drive, own_lane, units_at_once
 from midsight.runs.store import start_run
 from midsight.runs.study import Cost, Study
 
@@ -17,9 +21,17 @@ class Execution:
     """How a study is worked. Nothing here changes its records."""
 
     workers: int | None = None
+    """Processes on this machine, each with its own model."""
     scheduler: str | None = None
+    """The address of a Dask cluster."""
     progress: Callable[[int, int], None] | None = None
     """Called with the units done and their total."""
+
+    def __post_init__(self) -> None:
+        if self.workers is not None and not (isinstance(self.workers, int) and self.workers > 0):
+            raise InputError(f"workers must be a whole number above 0, not {self.workers!r}.")
+        if self.workers and self.scheduler:
+            raise InputError("Choose --workers for this machine or --scheduler for a cluster.")
 
 
 def estimate(study: Study, reader: Reader) -> Cost:
@@ -39,12 +51,21 @@ def execute(
     folder = Path(out or f"midsight-runs/{study.name}-{digest}")
     total = len(study.units)
     header = {"study": study.name, "settings": settings, "units": total, "notes": study.notes}
-    with start_run(folder, header) as store:
+    job = None
+    if execution.scheduler or (execution.workers or 1) > 1:
+        from midsight.runs import cluster
+
+        job = cluster.make_job(study.task, reader, execution.workers)
+    with start_run(folder, header) as store, ExitStack() as stack:
         done = store.done()
         report = execution.progress or (lambda done, total: None)
         report(len(done), total)
         waiting = [number for number in range(total) if number not in done]
-        for count, number in enumerate(waiting, len(done) + 1):
-            store.put(number, study.task.run(reader, study.units[number], store.data(number)))
-            report(count, total)
+        counts = itertools.count(len(done) + 1)
+        if job and waiting:
+            place = execution.workers, execution.scheduler
+            lanes = stack.enter_context(cluster.cluster_lanes(job, reader, *place))
+        else:
+            lanes = [stack.enter_context(own_lane(study.task, reader, units_at_once(reader)))]
+        drive(lanes, study.units, waiting, store, lambda: report(next(counts), total))
     return folder
