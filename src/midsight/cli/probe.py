@@ -1,0 +1,54 @@
+"""`midsight probe`"""
+
+import argparse
+
+from midsight.cli import options
+from midsight.cli.terminal import printable, progress
+
+_STUDY = ("documents", "questions", "slots", "seed", "columns", "move_pair", "max_new_tokens")
+_WORK = ("generate", "controls", "metric", "repeats", "penalty")
+_RUN = ("out", "dry_run", "workers", "scheduler")
+
+
+def _slots(text: str) -> int | list[int]:
+    numbers = [options.positive(name) for name in options.names(text)]
+    return numbers[0] if len(numbers) == 1 else numbers
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    options.add_data(parser, default="kv")
+    add, positive = parser.add_argument, options.positive
+    add("--documents", type=positive, metavar="K", help="documents or pairs a prompt (default 10)")
+    add("--questions", type=positive, metavar="N", help="questions or dictionaries (default 100)")
+    add("--slots", type=_slots, help="how many gold slots, or a list as 1,5,10 (default 11)")
+    add("--move-pair", action="store_true", help="move one pair through the slots: a prefill each")
+    add("--generate", type=int, metavar="N", help="answer only the first N questions (default all)")
+    add("--controls", type=int, metavar="N", help="questions for each control (default a quarter)")
+    add("--metric", help="how answers are judged: auto, match, paper or f1 (default auto)")
+    add = parser.add_argument_group("the fit (a change extracts nothing again)").add_argument
+    add("--repeats", type=positive, metavar="N", help="fresh splits into five folds (default 3)")
+    add("--penalty", type=float, help="the L2 penalty, scikit-learn's 1/C (default 10)")
+    options.add_model(parser, endpoint=False)
+    options.add_run(parser)
+
+
+def run(arguments: argparse.Namespace) -> int:
+    from midsight.runs.study import Cost
+    from midsight.studies.probe import verdict
+    from midsight.studies.probe.api import probe
+
+    names = (*_STUDY, *_WORK, *_RUN)
+    given = {name: value for name in names if (value := getattr(arguments, name)) is not None}
+    reader = options.open_reader(arguments)
+    with progress("questions") as extracting, progress("layers fitted") as fitting:
+        found = probe(reader, arguments.data, progress=extracting, fit_progress=fitting, **given)
+    if isinstance(found, Cost):
+        options.print_cost(found)
+        return 0
+    summary, rows = found.summary, verdict.rows(found.summary)
+    widths = [max(len(row[column]) for row in rows) for column in (0, 1)]
+    lines = [verdict.headline(summary), ""]
+    lines += [f"  {a:{widths[0]}}  {b:{widths[1]}}  against {c}" for a, b, c in rows]
+    lines += ["", *verdict.cautions(summary), f"Report: {found.report}"]
+    print(printable("\n".join(lines)))
+    return 0

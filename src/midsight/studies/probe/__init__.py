@@ -1,0 +1,1 @@
+"""Does the model know where the gold is? A linear probe on each layer, beside the answers."""

@@ -1,0 +1,102 @@
+"""A probe run's figures, from its store alone."""
+
+from dataclasses import asdict
+from typing import Any
+
+import numpy as np
+
+from midsight import stats
+from midsight.runs.store import Store
+from midsight.studies.probe import export
+from midsight.studies.probe.arrays import Extracted, export_run
+from midsight.studies.probe.extract import CONTROLS
+from midsight.studies.probe.fits import Fits, can_fit, fitted
+from midsight.studies.probe.folds import HeldOut
+from midsight.studies.probe.gap import gap_figures, group_means
+
+HEADLINE = ("probe_accuracy", "shuffled_accuracy", "generation_accuracy")
+
+
+def summarize(store: Store) -> dict[str, Any]:
+    found, seed = export_run(store), store.header["settings"]["seed"]
+    if not can_fit(found.groups):  # stopped after too few questions
+        return {**dict.fromkeys(HEADLINE), "prompts": len(found.slots)}
+    fits = fitted(found, seed)
+    probe, control = fits.probes["gold"], fits.probes["shuffled"]
+    summary = gap_figures(probe, control, found.slots, found.groups, found.correct, found.cut)
+    test, validation = probe.test.mean(0), probe.validation.mean(0)  # [layers, prompts]
+    for row in summary["by_slot"]:
+        own = found.slots == row["slot"]
+        # Where the probe is at chance, the best layer is noise.
+        above = row["probe_interval"][0] > summary["chance"]
+        row["peak_layer"] = peak_layer(validation[:, own], found.groups[own]) if above else None
+        row["by_layer"] = test[:, own].mean(1)
+    lost = (group_means(hits, found.groups) for hits in (probe.hits.mean(0), test[-1]))
+    return summary | {
+        "fitting": asdict(fits.fitting),
+        "chosen_layers": probe.layers,
+        "by_repeat": probe.hits.mean(1),
+        "by_layer": [stats.clustered(hits, found.groups).json() for hits in test],
+        "shuffled_by_layer": control.test.mean((0, 2)),
+        "drop_at_last_layer": stats.difference(*lost).json(),
+        "peak_correlation": peak_correlation(summary["by_slot"], seed),
+        "replies": _replies(found),
+        "controls": {name: _control(name, fits, found) for name in CONTROLS},
+        "lens": _lens(found),
+        "pca_variance": fits.pca_variance,
+    }
+
+
+def peak_layer(hits: np.ndarray, groups: np.ndarray) -> int:
+    """The earliest layer within one standard error of the best. `hits` is [layers, prompts]."""
+    means = np.array([group_means(row, groups) for row in hits])
+    accuracy = means.mean(1)
+    error = means[accuracy.argmax()].std(ddof=1) / np.sqrt(means.shape[1])
+    return int(np.argmax(accuracy >= accuracy.max() - error))
+
+
+def peak_correlation(by_slot: list[dict[str, Any]], seed: int = 0) -> dict[str, Any]:
+    """Over the slots that have both a peak layer and answers."""
+    peaks, answers = ([row[name] for row in by_slot] for name in ("peak_layer", "generation"))
+    return stats.spearman(peaks, answers, seed)
+
+
+def _replies(found: Extracted) -> dict[str, Any]:
+    hopeful = stats.clustered(np.where(found.cut, 1, found.correct), found.groups)
+    return {
+        "count": int((~np.isnan(found.correct)).sum()),
+        "cut": int(found.cut.sum()),
+        "accuracy_if_cut_were_right": hopeful.value,
+    }
+
+
+def _control(name: str, fits: Fits, found: Extracted) -> dict[str, Any] | None:
+    if name not in fits.probes:
+        return None
+    groups = found.groups[: found.controls[name]]
+
+    def by_question(probe: HeldOut) -> np.ndarray:
+        return group_means(probe.hits.mean(0), groups)
+
+    own, reference = by_question(fits.probes[name]), by_question(fits.probes[f"{name}_reference"])
+    return {
+        "accuracy": stats.proportion(own).json(),
+        "reference": stats.proportion(reference).json(),
+        "difference": stats.difference(own, reference).json(),
+        "by_layer": fits.probes[name].test.mean((0, 2)),
+    }
+
+
+def _lens(found: Extracted) -> dict[str, Any] | None:
+    """By layer. `lead` is the log-probability of the answer's first token less the foil's."""
+    if not export.count_layers(found.path, "lens_rank"):
+        return None
+    score, rank = (export.read(found.path, f"lens_{name}") for name in ("log_probability", "rank"))
+    lead = score[..., 0] - score[..., 1]  # [layers, prompts]
+    return {
+        "log_probability": score[..., 0].mean(1),
+        "foil_log_probability": score[..., 1].mean(1),
+        "median_rank": np.median(rank[..., 0], 1),
+        "lead": [stats.mean(group_means(row, found.groups)).json() for row in lead],
+        "lead_by_slot": [lead[:, found.slots == slot].mean(1) for slot in np.unique(found.slots)],
+    }
