@@ -1,0 +1,43 @@
+"""A data set to an attention study."""
+
+from midsight.data.types import Dataset
+from midsight.errors import InputError
+from midsight.metrics import MetricLike, as_metric
+from midsight.reader import Reader
+from midsight.runs.study import Study
+from midsight.studies.attention.task import Shifts, Unit
+
+SHOWN = 3
+MAX_DOCUMENTS = 200
+
+
+def plan(
+    reader: Reader, dataset: Dataset, *, seed: int, answers: bool, metric: MetricLike | None
+) -> Study:
+    if not reader.is_local:
+        raise InputError(
+            "Attention is read inside the model, which an endpoint does not allow. "
+            "Name a local model with --model."
+        )
+    left_out = dict(dataset.left_out)
+    size = max(len(example.documents) for example in dataset.examples)
+    examples = [example for example in dataset.examples if len(example.documents) == size]
+    if shorter := len(dataset.examples) - len(examples):
+        left_out[f"fewer than {size} documents"] = shorter
+    if not 2 <= size <= MAX_DOCUMENTS:
+        raise InputError(
+            f"The study moves each document through every slot, so it takes 2 to {MAX_DOCUMENTS} "
+            f"documents a question, not {size:,}. Set --documents."
+        )
+    task = Shifts(as_metric(metric, examples) if answers else None)
+    # Slots are dealt from the middle on, so that the questions shown have their gold there.
+    units = [Unit(e, (size // 2 + n) % size + 1, n < SHOWN) for n, e in enumerate(examples)]
+    settings = {
+        "data": dataset.digest(),
+        "documents": size,
+        "questions": len(units),
+        "metric": task.metric and task.metric.describe(),
+        "seed": seed,
+    }
+    notes = {"data": dataset.name, "left_out": left_out, "data_notes": list(dataset.notes)}
+    return Study("attention", task, units, settings, notes)

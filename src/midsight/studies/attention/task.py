@@ -1,0 +1,97 @@
+"""One question of the attention study: every cyclic shift of its documents, read and answered."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from midsight.data.types import Example
+from midsight.fixes.base import Plan
+from midsight.metrics import CORRECT, Metric, grade, has_reference
+from midsight.models.base import Reply
+from midsight.reader import Reader
+from midsight.runs.store import Result
+from midsight.runs.study import Cost
+from midsight.scorers.attention import last_row_attention
+from midsight.scorers.base import Case, Order
+from midsight.scorers.calibrated import neutral_attention
+from midsight.studies.attention.sources import sources
+
+_BATCH = 5  # shifts share no document's keys, so this bounds the memory
+
+
+@dataclass(frozen=True)
+class Unit:
+    """The calibration is measured on shift 0, where the first gold stands in `slot`."""
+
+    example: Example
+    slot: int
+    shown: bool
+    """Whether the report shows its documents, which are then stored."""
+
+    def orders(self) -> list[Order]:
+        size, first = len(self.example.documents), min(self.example.gold, default=0)
+        start = first - (self.slot - 1)
+        return [tuple((start - shift + k) % size for k in range(size)) for shift in range(size)]
+
+
+@dataclass(frozen=True)
+class Shifts:
+    """With no `metric`, nothing is answered."""
+
+    metric: Metric | None
+
+    def run(self, reader: Reader, unit: Unit, earlier: dict[str, Any] | None) -> Result:
+        example, orders = unit.example, unit.orders()
+        case = reader.case(example.question, example.documents)
+        prompts = [case.local.tokens.encode(case.message(order)) for order in orders]
+        layers = case.local.seeing_layers(max(len(prompt.ids) for prompt in prompts))
+        neutral = neutral_attention(case, [case.documents[index] for index in orders[0]])
+        read: list[np.ndarray] = []
+        replies: list[Reply] = []
+        for start in range(0, len(orders), _BATCH):
+            batch = slice(start, start + _BATCH)
+            with case.workspace.scratch():
+                read += [last_row_attention(case, prompt) for prompt in prompts[batch]]
+                if self._answers(example):
+                    replies += reader.reply(case, [Plan(order) for order in orders[batch]])
+        attention = np.stack(read)  # [shifts, layers, heads, slots]
+        table = np.empty((len(orders), len(orders)), np.float32)
+        table[np.array(orders), np.arange(len(orders))] = attention[:, layers].mean((1, 2))
+        data = {
+            "question": example.question,
+            "answers": example.answers,
+            "gold": example.gold,
+            "order": orders[0],
+            "layers": layers,
+            "replies": self._judged(example, replies),
+            "documents": _lines(case, orders[0]) if unit.shown else None,
+        }
+        return Result(data, {"by_head": attention.mean(0), "neutral": neutral, "table": table})
+
+    def cost(self, reader: Reader, unit: Unit) -> Cost:
+        from midsight.models.workspace import check_window
+
+        case, size = reader.case(unit.example.question, unit.example.documents), len(unit.orders())
+        tokens = len(case.local.tokens.encode(case.message(unit.orders()[0])).ids)
+        new = reader.max_new_tokens * self._answers(unit.example)
+        check_window(tokens, case.local.window, new)
+        return Cost(2 * size, 2 * size * tokens, size * new)
+
+    def _answers(self, example: Example) -> bool:
+        return self.metric is not None and has_reference(example)
+
+    def _judged(self, example: Example, replies: list[Reply]) -> list[dict[str, Any]]:
+        """A reply that was cut short before it held the answer is neither right nor wrong."""
+        if not (self.metric and replies):
+            return []
+        outputs = [reply.text for reply in replies]
+        right = [(score or 0) >= CORRECT for score in grade(self.metric, example, outputs)]
+        return [
+            {"output": r.text, "correct": ok if ok or r.finished else None, "source": source}
+            for r, ok, source in zip(replies, right, sources(example, outputs), strict=True)
+        ]
+
+
+def _lines(case: Case, order: Order) -> list[str]:
+    return [case.documents[index].content for index in order]

@@ -1,0 +1,33 @@
+"""Do estimates of length follow the truth, level off, or ignore it?"""
+
+from typing import Any
+
+import numpy as np
+from scipy.stats import theilslopes
+
+MIN_SIZES = 5
+_GAIN = 0.75  # a richer curve must cut the error to this share before it is believed
+
+
+def describe(truth: np.ndarray, estimates: np.ndarray) -> dict[str, Any]:
+    """Compare a constant, a power law and estimate = a * min(truth, knee), by error in logs.
+
+    Medians and absolute errors keep one wild reply from deciding the shape.
+    """
+    sizes = np.unique(truth)
+    if len(sizes) < MIN_SIZES:
+        return {"shape": "too-few-replies", "levels_off_at": None, "level": None}
+    x, y = np.log(truth), np.log(np.maximum(estimates, 1))
+
+    def error(curve: np.ndarray | float) -> float:
+        return float(np.abs(y - curve - np.median(y - curve)).mean()) + 1e-9
+
+    knees = np.geomspace(sizes[1], sizes[-2], 400)  # a level needs two sizes, and so does a rise
+    knee = min(knees, key=lambda at: error(np.minimum(x, np.log(at))))
+    bent, power = error(np.minimum(x, np.log(knee))), error(max(theilslopes(y, x)[0], 0) * x)
+    if min(bent, power) > _GAIN * error(0.0):
+        return {"shape": "flat", "levels_off_at": None, "level": float(np.median(estimates))}
+    if bent > _GAIN * power:
+        return {"shape": "rising", "levels_off_at": None, "level": None}
+    level = float(np.median(estimates[truth >= knee]))
+    return {"shape": "levels-off", "levels_off_at": round(knee), "level": level}

@@ -1,0 +1,101 @@
+"""Does RoPE scaling make positions read as smaller? Fit unscaled, then read under each scaling."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from midsight import stats
+from midsight.reader import Reader
+from midsight.runs.store import Result, Store
+from midsight.studies.length import position, ridge
+
+KINDS = ("none", "linear", "dynamic", "yarn")
+FIT_WINDOWS = 8
+POSITIONS = 600
+MIN_R2 = 0.3
+"""Under this, the readout says too little of the unscaled model for a change to mean anything."""
+
+
+@dataclass(frozen=True)
+class Stretch(position.Window):
+    """A window under one scaling. `text` numbers a held-out one, and is None for one to fit on."""
+
+    text: int | None
+    kind: str
+    window: int
+    factor: float
+    layers: int
+
+    def run(self, reader: Reader, earlier: dict[str, Any] | None) -> Result:
+        from midsight.models.rope import scaled_states
+
+        assert reader.engine is not None
+        settings: dict[str, Any] = {k: getattr(self, k) for k in ("window", "factor", "layers")}
+        states = scaled_states(reader.engine, self.ids, self.kind, **settings)
+        return Result({"part": "rope", "text": self.text, "kind": self.kind}, self.sample(states))
+
+
+def summarize(
+    store: Store, units: Mapping[int, dict[str, Any]], settings: Mapping[str, Any], seed: int
+) -> tuple[dict[str, Any], dict[str, np.ndarray]] | None:
+    """The result and its arrays, once the readout's windows and one held-out text are done."""
+    fitting = [number for number, data in units.items() if data["text"] is None]
+    done = {(data["text"], data["kind"]): number for number, data in units.items()}
+    texts = [t for t in range(settings["texts"]) if all((t, kind) in done for kind in KINDS)]
+    if len(fitting) < FIT_WINDOWS or not texts:
+        return None
+    parts = np.where(np.arange(len(fitting)) % 4, ridge.TRAIN, ridge.VALIDATION)
+    found = position.regress(store, fitting, parts, seed)
+    readout = found.fits[found.layer].readout
+    truth = np.array([store.arrays(done[text, "none"])["positions"] for text in texts])
+    read = np.array(  # [kinds, texts, positions]
+        [[readout(store.arrays(done[t, k])["states"][found.layer]) for t in texts] for k in KINDS]
+    )
+    fitted = truth < settings["fitted_tokens"]
+    r2 = position.held_out_r2(truth[fitted], read[0][fitted], np.nonzero(fitted)[0])
+    regions = {"inside": truth < settings["window"], "past": truth >= settings["window"]}
+    rows = [
+        {"scaling": kind, "region": region, **_compare(truth, own, read[0], chosen)}
+        for region, chosen in regions.items()
+        for kind, own in zip(KINDS, read, strict=True)
+    ]
+    # Past the length that it was fitted on, the readout has no unscaled truth to be compared with.
+    judged = "past" if fitted.all() else "inside"
+    result = {
+        **settings,
+        **_verdict([row for row in rows if row["region"] == judged][1:], r2),
+        "judged_region": judged,
+        "layer": found.layer,
+        "r2": r2,
+        "rows": rows,
+        "curves": {
+            kind: position.curve(truth.ravel(), own.ravel())
+            for kind, own in zip(KINDS, read, strict=True)
+        },
+    }
+    return result, {"rope_positions": truth, "rope_read": read}
+
+
+def _compare(
+    truth: np.ndarray, read: np.ndarray, unscaled: np.ndarray, chosen: np.ndarray
+) -> dict[str, Any]:
+    """One value for each text. The same tokens are read under every scaling, so shifts pair."""
+    slopes, errors, shifts = [], [], []
+    for true, own, plain, rows in zip(truth, read, unscaled, chosen, strict=True):
+        if rows.sum() > 1:
+            slopes.append(np.polyfit(true[rows], own[rows], 1)[0])
+            errors.append((own - true)[rows].mean())
+            shifts.append((own - plain)[rows].mean())
+    named = {"slope": slopes, "error_tokens": errors, "shift_tokens": shifts}
+    return {name: stats.mean(values).json() for name, values in named.items()}
+
+
+def _verdict(rows: Sequence[dict[str, Any]], r2: Mapping[str, Any]) -> dict[str, Any]:
+    """A scaling underestimates when the whole interval of its shift from unscaled is below 0."""
+    if r2["value"] < MIN_R2 or rows[0]["shift_tokens"]["high"] is None:
+        return {"verdict": "cannot-be-told", "underestimates": []}
+    lower = [row["scaling"] for row in rows if row["shift_tokens"]["high"] < 0]
+    verdict = "holds" if len(lower) == len(rows) else "holds-in-part" if lower else "does-not-hold"
+    return {"verdict": verdict, "underestimates": lower}
