@@ -233,9 +233,13 @@ def test_a_saved_haystack_pipeline_builds_the_same_prompt(model_folder, reader, 
     assert loaded.run({**data, "top_k": 1})["prompt"]["prompt"].split() == expected[-1:]
 
 
-def test_a_model_with_no_name_cannot_be_saved(reader):
+def test_a_model_with_no_name_or_a_possible_secret_is_not_saved(reader):
     with pytest.raises(InputError, match="id or folder"):
         MidsightRanker(reader).to_dict()
+    with pytest.raises(InputError, match="password"):
+        MidsightRanker("served", base_url="http://me:secret@localhost/v1").to_dict()
+    with pytest.raises(InputError, match="extra_body"):
+        MidsightRanker("served", base_url="http://localhost/v1", extra_body={"key": "k"}).to_dict()
 
 
 def test_relevance_lies_in_the_unit_interval_and_keeps_the_order():

@@ -10,7 +10,7 @@ import cohere
 import hypothesis
 import pytest
 import schemathesis
-from pipelines import run_example, serving
+from pipelines import Brake, run_example, serving
 from schemathesis.checks import not_a_server_error
 from schemathesis.specs.openapi.checks import response_schema_conformance, status_code_conformance
 from tiny import DOCUMENTS, QUESTION, tiny_model
@@ -102,7 +102,7 @@ def test_an_answer_is_the_librarys_whole_or_streamed(client, reader, fix):
 def test_a_failure_has_its_status_before_a_stream_and_an_event_within_it(
     client, reader, monkeypatch
 ):
-    long = {"query": QUESTION, "documents": ["\x01" * 5000], "stream": True}
+    long = {"query": QUESTION, "documents": ["\x01" * 5000], "stream": True, "fix": "focus"}
     refusal = client.post("/v1/answer", json=long)
     assert (refusal.status_code, "window" in refusal.text) == (422, True)
 
@@ -113,6 +113,18 @@ def test_a_failure_has_its_status_before_a_stream_and_an_event_within_it(
     monkeypatch.setattr(reader.engine, "complete", fail)
     events = events_of(client.post("/v1/answer", json={**REQUEST, "stream": True}))
     assert events == [("text", {"delta": "The"}), ("error", {"detail": "It broke."})]
+
+
+def test_documents_past_the_window_are_refused_unscored_unless_the_fix_can_drop_some(
+    client, reader, monkeypatch
+):
+    brake = Brake(reader, monkeypatch)
+    request = {"query": QUESTION, "documents": ["\x01" * 100] * 42}
+    refusal = client.post("/v1/answer", json={**request, "fix": "reorder"})
+    assert (refusal.status_code, brake.passes) == (422, 0)
+    request["documents"][0] = DOCUMENTS[1]
+    with serving(reader, fix="focus:keep=1") as focusing:
+        assert len(focusing.post("/v1/answer", json=request).json()["sources"]) == 1
 
 
 def test_sixteen_clients_get_the_scores_of_one_and_share_a_bounded_cache(tokenizer):

@@ -12,6 +12,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import replace
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from types import SimpleNamespace
 
 import cohere
 import httpx
@@ -20,6 +21,7 @@ from pipelines import Brake, serving, wait_until
 from tiny import DOCUMENTS, QUESTION
 
 from midsight.cli.main import main
+from midsight.errors import ModelError
 from midsight.integrations.server.limits import Limits
 from midsight.integrations.server.listen import bind
 
@@ -184,6 +186,15 @@ def test_a_bad_address_is_refused_before_the_model_loads(monkeypatch, capsys):
     monkeypatch.setattr(socket, "socket", None)  # so that nothing can be opened if this guard fails
     assert main(["serve", "--model", "absent", "--host", "0.0.0.0"]) == 2
     assert "needs a key" in capsys.readouterr().err
+
+
+def test_an_upstream_failure_is_a_502_that_names_the_right_key(reader):
+    def complete(*arguments, **options):
+        raise ModelError("It needs a key. Put one in MIDSIGHT_API_KEY.")
+
+    with serving(replace(reader, model=SimpleNamespace(complete=complete))) as client:
+        reply = client.post("/v1/answer", json=REQUEST)
+    assert (reply.status_code, "MIDSIGHT_UPSTREAM_KEY" in reply.text) == (502, True)
 
 
 class Upstream(BaseHTTPRequestHandler):

@@ -6,15 +6,14 @@ import sys
 from dataclasses import fields
 
 from midsight.cli import options
+from midsight.integrations.server.keys import KEY_VARIABLE, UPSTREAM_VARIABLE, take_key
 from midsight.integrations.server.limits import Limits
-
-_UPSTREAM_KEY = "MIDSIGHT_UPSTREAM_KEY"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.epilog = (
         "For this command MIDSIGHT_API_KEY is the key that clients must send, and it goes nowhere "
-        f"else. The key for --base-url is {_UPSTREAM_KEY}."
+        f"else. The key for --base-url is {UPSTREAM_VARIABLE}."
     )
     add = parser.add_argument
     add("--host", default="127.0.0.1", help="any but loopback needs a key (default 127.0.0.1)")
@@ -42,14 +41,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from midsight.integrations.server.listen import KEY_VARIABLE, serve
+    from midsight.integrations.server.listen import serve
 
-    # An endpoint takes its key from this variable, so the server's own must leave it first.
-    key = os.environ.pop(KEY_VARIABLE, "").strip() or None
-    if _UPSTREAM_KEY in os.environ:
-        os.environ[KEY_VARIABLE] = os.environ[_UPSTREAM_KEY]
-    elif key and arguments.base_url:
-        _say(f"{KEY_VARIABLE} is not sent to --base-url. If that needs a key, set {_UPSTREAM_KEY}.")
+    key = take_key()
+    if key and arguments.base_url and UPSTREAM_VARIABLE not in os.environ:
+        _say(f"{KEY_VARIABLE} is not sent to --base-url. For a key there, set {UPSTREAM_VARIABLE}.")
     cache = {"cache_bytes": arguments.max_cache_bytes} if arguments.max_cache_bytes else {}
     access = f"clients need the key in {KEY_VARIABLE}" if key else "no key, this machine only"
     serve(

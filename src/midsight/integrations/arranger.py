@@ -10,6 +10,7 @@ from typing import Any
 from midsight.data.types import Document
 from midsight.errors import InputError
 from midsight.integrations.relevance import relevance
+from midsight.models.endpoint_access import clean_url
 from midsight.opening import load
 from midsight.profile import Profile
 from midsight.reader import Answer, Reader
@@ -114,6 +115,10 @@ class Arranger:
             given = {**reader.recipe, "profile": reader.profile.to_json()}
             for name in ("device", "dtype"):
                 given[name] = given[name] and str(given[name]).removeprefix("torch.")
+        if given.get("extra_body"):
+            raise InputError("extra_body can hold a key, so it is never saved. Leave it out.")
+        if given.get("base_url"):
+            given["base_url"] = clean_url(given["base_url"])  # refuses one with a password
         return {k: v for k, v in given.items() if v is not None and k != "api_key"}
 
     def _check(self, reader: Reader) -> None:

@@ -6,7 +6,7 @@ import re
 
 from fastapi import HTTPException, Request
 
-KEY_VARIABLE = "MIDSIGHT_API_KEY"
+from midsight.integrations.server.keys import KEY_VARIABLE
 
 
 def is_loopback(host: str) -> bool:

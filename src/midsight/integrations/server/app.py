@@ -6,6 +6,7 @@ from typing import Any
 
 import midsight
 from midsight.errors import InputError, MidsightError, needs_extra
+from midsight.integrations.server.keys import explained
 from midsight.integrations.server.limits import Limits
 from midsight.reader import Reader
 
@@ -21,8 +22,6 @@ with needs_extra("serve"):
     from midsight.integrations.server.queue import Queue
     from midsight.integrations.server.service import Service
 
-# A local model's passes take turns, so more threads would only hold more memory.
-_ENDPOINT_WORKERS = 8
 _REFUSALS = {
     401: "The key is missing or wrong.",
     403: "A server with no key was called by another name, or by another site's page.",
@@ -46,7 +45,8 @@ def create_app(
     limits = limits or Limits()
     service = Service(reader, limits, fix, scorer)
     upstream = reader.model is not None and not reader.is_local
-    queue = Queue(limits.queue, _ENDPOINT_WORKERS if upstream else 1)
+    # A local model's passes take turns, so more threads than one would only hold more memory.
+    queue = Queue(limits.queue, getattr(reader.model, "concurrency", 1))
 
     # The docs page asks for the key, so its scripts come from this server and not from a CDN.
     app = FastAPIOffline(
@@ -67,7 +67,7 @@ def create_app(
     @app.exception_handler(MidsightError)
     async def failed(request: Request, error: MidsightError) -> JSONResponse:
         status = 422 if isinstance(error, InputError) else 502 if upstream else 500
-        return JSONResponse({"detail": str(error)}, status)
+        return JSONResponse({"detail": explained(error)}, status)
 
     @app.exception_handler(RequestValidationError)
     async def malformed(request: Request, error: RequestValidationError) -> JSONResponse:

@@ -8,6 +8,7 @@ from typing import Any
 from fastapi.responses import StreamingResponse
 
 from midsight.errors import MidsightError
+from midsight.integrations.server.keys import explained
 from midsight.integrations.server.schema import AnswerReply
 
 MEDIA_TYPE = "text/event-stream"
@@ -26,7 +27,7 @@ async def streamed(answer: Answering) -> StreamingResponse:
             async for event in events:
                 yield event
         except MidsightError as error:
-            yield _event("error", {"detail": str(error)})
+            yield _event("error", {"detail": explained(error)})
 
     headers = {"Cache-Control": "no-cache", "X-Accel-Buffering": "no"}
     return StreamingResponse(body(), media_type=MEDIA_TYPE, headers=headers)

@@ -10,12 +10,13 @@ from typing import Any
 
 from midsight.errors import InputError, needs_extra
 from midsight.integrations.server.app import create_app
+from midsight.integrations.server.keys import KEY_VARIABLE
 from midsight.reader import Reader
 
 with needs_extra("serve"):
     import uvicorn
 
-    from midsight.integrations.server.access import KEY_VARIABLE, is_loopback
+    from midsight.integrations.server.access import is_loopback
 
 
 def bind(host: str, port: int, key: str | None) -> socket.socket:

@@ -8,7 +8,7 @@ from typing_extensions import TypedDict
 # Bare names only: a fix's options can name a model, and a request must not load one.
 _STEP = "(none|focus|reorder|steer)"
 _FIX = rf"^{_STEP}(\+{_STEP}){{0,2}}$"
-_EXAMPLE = {
+_EXAMPLE: dict[str, Any] = {
     "query": "Which river flows through the town?",
     "documents": ["Winters are long and dry.", "The river Olm flows through the town."],
 }

@@ -10,13 +10,14 @@ from uuid import uuid4
 from cachetools import LRUCache, cached
 
 from midsight.data.types import Document, as_documents
-from midsight.errors import InputError
+from midsight.errors import InputError, PromptTooLong
 from midsight.integrations.relevance import relevance
 from midsight.integrations.server import schema
 from midsight.integrations.server.limits import Limits
 from midsight.reader import Reader
 
 _SLICE = 16_384  # characters counted at a time, so that counting can stop at a limit
+_KEEP_EVERY_DOCUMENT = {"none", "reorder", "steer"}
 _WARM_UP = "Which river flows through the town?", ["The river Olm does.", "Winters are long."]
 
 
@@ -55,6 +56,8 @@ class Service:
         _within(asked, limits.query_tokens, "tokens in its query", "query-tokens")
         total = asked + self._tokens([document.content for document in documents], limits.tokens)
         _within(total, limits.tokens, "tokens", "tokens")
+        if isinstance(request, schema.AnswerRequest):
+            self._check_window(request, total)
         return Checked(documents, schema.Usage(total_tokens=total))
 
     def rerank(self, request: schema.RerankRequest, checked: Checked) -> schema.RerankReply:
@@ -94,6 +97,17 @@ class Service:
         return schema.AnswerReply(
             id=str(uuid4()), model=self._name, usage=checked.usage, **vars(answer)
         )
+
+    def _check_window(self, request: schema.AnswerRequest, tokens: int) -> None:
+        """The engine would refuse such a prompt too, but only after scoring every document."""
+        reader = self._reader
+        window = reader.engine.window if reader.engine and reader.is_local else None
+        steps = {step.name for step in reader.fix(request.fix or self._fix).fixes}
+        if window and tokens > window and steps <= _KEEP_EVERY_DOCUMENT:
+            raise PromptTooLong(
+                f"The request has {tokens:,} tokens, and the model's window is {window:,}. "
+                "Send fewer documents, or use the fix focus."
+            )
 
     def _tokens(self, texts: list[str], limit: int) -> int:
         """The tokens in `texts`, counted no further than just past `limit`."""
