@@ -252,11 +252,13 @@ def test_a_local_reply_is_begun_and_read(reader, monkeypatch):
         ("missing.txt", {}, "Cannot read missing.txt"),
         ("a few words\n", {}, "at least 3"),
         ("\n \n", {}, "empty"),
+        ("河流穿过古老的城镇。" * 99 + "\n", {"parts": ["counts"]}, "spaces do not divide"),
         (None, {"window": 5000}, "do not fit"),
         (None, {"parts": ["ropes"]}, "parts"),
         (None, {"windows": 10**9}, "at most"),
         (None, {"rope_window": 5000}, "own window"),
     ],
+    ids=lambda value: str(value)[:12],
 )
 def test_bad_input_is_refused_before_any_work(reader, tmp_path, given, options, message):
     with pytest.raises(midsight.MidsightError, match=message):

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 PARTS = ("position", "counts", "rope")
 _WINDOW, _WINDOWS, _GENERATED_WINDOWS = 1000, 60, 20
 _MOST_TOKENS = 20_000_000
+_LONGEST_WORD = 20  # characters, on average
 
 Unit = Window | Passage
 
@@ -93,8 +94,7 @@ def plan(
     if engine and "position" in parts:
         units += _windows(engine, corpus, window, count, options, notes)
     if "counts" in parts:
-        cut = texts.passages("\n\n".join(corpus), options.words, options.passages)
-        units += [Passage(number, text) for number, text in enumerate(cut)]
+        units += _passages(corpus, options, notes)
     if engine and rope:
         units += _stretches(engine, given, rope, options.seed, notes)
     if not units:
@@ -135,6 +135,14 @@ def _windows(
     if options.windows is None and len(cut) == _WINDOWS:
         notes.append(f"At most {count} windows are read, from each text's start. See --windows.")
     return [Window(ids, options.positions, (options.seed, n)) for n, ids in enumerate(cut)]
+
+
+def _passages(corpus: list[str], options: Options, notes: list[str]) -> list[Passage]:
+    cut = texts.passages("\n\n".join(corpus), options.words, options.passages)
+    if sum(map(len, cut)) > _LONGEST_WORD * sum(len(text.split()) for text in cut):
+        notes.append("Word counts were skipped: spaces do not divide this text into words.")
+        return []
+    return [Passage(number, text) for number, text in enumerate(cut)]
 
 
 def _rope_settings(
