@@ -8,6 +8,7 @@ from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from midsight.errors import InputError
 from midsight.reader import Reader
@@ -38,19 +39,26 @@ def estimate(study: Study, reader: Reader) -> Cost:
     return sum((study.task.cost(reader, unit) for unit in study.units), Cost())
 
 
+def locate(
+    study: Study, reader: Reader, out: str | os.PathLike[str] | None
+) -> tuple[Path, dict[str, Any]]:
+    """The run's folder and header. Without `out`, the folder is named by the settings."""
+    settings = {**reader.describe(), **study.settings}
+    digest = hashlib.sha256(json.dumps(settings, sort_keys=True).encode()).hexdigest()[:8]
+    header = {"study": study.name, "settings": settings, "units": len(study.units)}
+    return Path(out or f"midsight-runs/{study.name}-{digest}"), header | {"notes": study.notes}
+
+
 def execute(
     study: Study,
     reader: Reader,
     out: str | os.PathLike[str] | None,
     execution: Execution | None = None,
 ) -> Path:
-    """Start or resume the run in `out`, and return its folder. The default is named by settings."""
+    """Start or resume the run in `out`, and return its folder."""
     execution = execution or Execution()
-    settings = {**reader.describe(), **study.settings}
-    digest = hashlib.sha256(json.dumps(settings, sort_keys=True).encode()).hexdigest()[:8]
-    folder = Path(out or f"midsight-runs/{study.name}-{digest}")
+    folder, header = locate(study, reader, out)
     total = len(study.units)
-    header = {"study": study.name, "settings": settings, "units": total, "notes": study.notes}
     job = None
     if execution.scheduler or (execution.workers or 1) > 1:
         from midsight.runs import cluster
