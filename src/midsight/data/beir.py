@@ -1,11 +1,11 @@
-"""A BEIR folder (Thakur et al., arXiv 2104.08663): a corpus, queries, and judgements of pairs."""
+"""A BEIR folder: a corpus, queries, and judgements of pairs."""
 
 from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from midsight.data.cells import as_fields, as_passage, as_text
+from midsight.data.cells import as_fields, as_number, as_passage, as_text
 from midsight.data.rows import Row, Source
 from midsight.data.sources import file_records, located
 from midsight.data.types import Document, Example
@@ -31,10 +31,8 @@ def read_beir(folder: Path) -> Source:
     for place, fields in _records(qrels, "query-id", "corpus-id", "score"):
         with located(place):
             query, key = (as_text(fields[name], "An id") for name in ("queryid", "corpusid"))
-            try:
-                score = float(fields["score"])
-            except (TypeError, ValueError):
-                raise InputError(f"The score {fields['score']!r:.40} must be a number.") from None
+            if (score := as_number(fields["score"])) is None:
+                raise InputError(f"The score {fields['score']!r:.40} must be a number.")
         if query in queries and key in corpus:
             scores[query][key] = score
         else:

@@ -2,7 +2,9 @@
 
 import ast
 import json
+import math
 import re
+import unicodedata
 import warnings
 from collections.abc import Mapping
 from decimal import Decimal
@@ -15,7 +17,7 @@ from midsight.errors import InputError
 
 MAX_DEPTH = 32
 
-_STRING = r"""'(?:[^'\\]++|\\.)*+'|"(?:[^"\\]++|\\.)*+\""""
+_STRING = r"""'(?:[^'\\]++|\\.?)*+'?|"(?:[^"\\]++|\\.?)*+"?"""
 # Text such as "[1] Smith et al." or "[Music]" starts with a bracket too, but is no list.
 _CONTAINER = re.compile(
     r"""[\[(\s]*[\[(]\s*(?:\{\s*)?['"“‘]|\{\s*['"].*\}$|\[(?:[-\d\s.,]|[Tt]rue|[Ff]alse)*\]$"""
@@ -24,14 +26,16 @@ _CONTAINER = re.compile(
 )
 # NumPy prints no commas between items, and Python would then join the strings into one.
 _ITEM = re.compile(rf"""({_STRING}|[\]}}\d])(\s+(?=['"\[{{\d]))?""", re.DOTALL)
-_PLACEHOLDERS = frozenset({"nan", "n/a", "#n/a", "null", "<na>", "\\n"})
+_PLACEHOLDERS = frozenset(
+    {"nan", "n/a", "#n/a", "null", "<na>", "#value!", "#ref!", "#div/0!", "#name?"}
+)
 _TEXTS = ("text", "pagecontent", "content", "contents", "passage", "paragraphtext", "body")
 
 
 @lru_cache(4096)
 def field_name(name: object) -> str:
     """A name without its case, spaces and punctuation: `User Input` and `user_input` agree."""
-    return re.sub(r"[\W_]+", "", str(name).casefold())
+    return re.sub(r"[\W_]+", "", unicodedata.normalize("NFKC", str(name)).casefold())
 
 
 def too_deep() -> InputError:
@@ -57,6 +61,11 @@ def missing(value: object) -> bool:
 
 def blank(value: object) -> bool:
     return not value.strip() if isinstance(value, str) else missing(value)
+
+
+def placeholder(value: object) -> bool:
+    """Text that a spreadsheet or a DataFrame writes where there is no value."""
+    return isinstance(value, str) and value.strip().casefold() in _PLACEHOLDERS
 
 
 def as_text(value: object, what: str) -> str:
@@ -118,6 +127,15 @@ def as_fields(value: object, what: str) -> dict[str, Any]:
     return {field_name(name): item for name, item in value.items()}
 
 
+def as_number(value: Any) -> float | None:
+    """A finite number, or None for anything else."""
+    try:
+        number = float(value)
+    except (TypeError, ValueError, OverflowError):
+        return None
+    return number if math.isfinite(number) else None
+
+
 def as_flag(value: object) -> bool:
     word = "" if missing(value) else str(value).strip().casefold()
     if word in ("true", "1", "1.0", "yes"):
@@ -131,9 +149,11 @@ def as_answers(value: object) -> tuple[str, ...]:
     """Alternatives from a list, from SQuAD's objects, or joined by ` | ` as in SynthWiki."""
     value = structured(value)
     if isinstance(value, str):
-        if value.strip().casefold() in _PLACEHOLDERS:
+        if placeholder(value):
             return ()
-        value = [value] if "\n" in value else value.split(" | ")
+        if value.startswith("[") and value.endswith("]") and "," in value:
+            raise InputError(f'The answers {value!r:.60} need quotation marks: ["one", "other"].')
+        value = [value] if "\n" in value else re.split(r"\s\|\s", value)
     found: list[str] = []
     for item in as_list(value):
         if isinstance(item, Mapping):

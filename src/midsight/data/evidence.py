@@ -10,11 +10,13 @@ VERBATIM = 2.0
 SUPPORTED = 0.5
 """A document supports a sentence when it has this share of the words that the sentence adds."""
 
-_YES_OR_NO = frozenset("yes no true false ja nein oui non sí sim não 是 否".split())
+_YES_OR_NO = frozenset(words("yes no true false ja nein oui non sí sim não 是 否"))
 _FILLERS = frozenset(
-    """a about also an and answer are as at be been by can did do does for from had has have he her
-    his in is it its of on or s she that the their there they this to was were which who will with
-    yes no""".split()
+    words(
+        "a about also an and answer are as at be been by can did do does for from had has have he "
+        "her his in is it its no of on or s she that the their there they this to was were which "
+        "who will with yes"
+    )
 )
 
 
@@ -60,7 +62,7 @@ def find_gold(example: Example) -> tuple[int, ...]:
 
 
 def mislabelled(example: Example, gold: Sequence[Document]) -> bool:
-    """Whether the gold lacks an answer that another document states, as when labels count from 1."""
+    """Whether the gold lacks an answer that a distractor states, as when labels count from 1."""
     if not traceable(example):
         return False
     evidence = Evidence(example.question, example.answers, every=example.match == "all")

@@ -205,8 +205,8 @@ def _gold(
         return (gold if {documents[i].title for i in gold} == titles else ()), ()
     if isinstance(value, str) and not value.strip("0123456789,;. -"):
         value = value.replace(",", " ").replace(";", " ").split()
-    labels = as_list(value)
-    if all(isinstance(label, int | float) or _is_index(label) for label in labels):
+    labels = [] if cells.placeholder(value) else as_list(value)
+    if all(cells.as_number(label) is not None for label in labels):
         return _indices(labels, len(documents)), ()
     texts = [" ".join(document.text.split()) for document in documents]
     indices, unlisted = set(), []
@@ -230,20 +230,16 @@ def _gold(
     return tuple(sorted(indices)), tuple(unlisted)
 
 
-def _is_index(label: object) -> bool:
-    return isinstance(label, str) and label.removeprefix("-").removesuffix(".0").isdecimal()
-
-
 def _indices(labels: Sequence[Any], size: int) -> tuple[int, ...]:
-    texts = [as_text(int(x) if isinstance(x, bool) else x, "The gold") for x in labels]
-    texts = [text.removesuffix(".0") for text in texts]
+    numbers = list(map(cells.as_number, labels))
     # One flag to a document. Of two documents, [0, 1] is read as indices.
     flags = size > 2 or any(isinstance(label, bool) for label in labels)
-    if flags and len(texts) == size and set(texts) <= {"0", "1"}:
-        return tuple(index for index, text in enumerate(texts) if text == "1")
-    if wrong := set(texts) - set(map(str, range(size))):
+    if flags and len(numbers) == size and set(numbers) <= {0, 1}:
+        return tuple(index for index, flag in enumerate(numbers) if flag)
+    if wrong := set(numbers).difference(range(size)):
         raise InputError(
-            f"The gold {min(wrong):.40} is not an index into the row's {size} documents. Indices "
-            "count from 0. If that field holds the answers, name it with --columns answers=NAME."
+            f"The gold {labels[numbers.index(wrong.pop())]!r:.40} is not an index into the row's "
+            f"{size} documents. Indices count from 0. If that field holds the answers, name it "
+            "with --columns answers=NAME."
         )
-    return tuple(sorted(set(map(int, texts))))
+    return tuple(sorted(set(range(size)).intersection(numbers)))

@@ -51,7 +51,7 @@ class Miner:
         nearest = np.argsort(-self._index.scores(question), kind="stable")
         for index in nearest[: len(texts) + 500 + 20 * count]:
             document = self.pool[index]
-            # A title equal to the question is the same key, with another value, in a key-value file.
+            # A title equal to the question is, in a key-value file, its key with another value.
             if document.text not in texts and document.title != question and not leaks(document):
                 texts.add(document.text)
                 found.append(document)

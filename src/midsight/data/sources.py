@@ -211,7 +211,7 @@ def _table(text: str, path: Path, known: Collection[str]) -> Iterator[Record]:
             cells = (cells + [""] * len(header))[: len(header)]
             pairs = zip(header, cells, strict=True)
             fields = _unique([pair for pair in pairs if pair[0]])
-        if cells != header:
+        if cells != header and "".join(cells) != "```":  # the end of a block pasted from a chat
             yield place, fields
 
 

@@ -1,10 +1,10 @@
-"""TAT-QA (Zhu et al., arXiv 2105.07624): a report is one table and the paragraphs around it."""
+"""TAT-QA: a report is one table and the paragraphs around it."""
 
 from collections.abc import Iterator, Mapping
 from decimal import Decimal, InvalidOperation
 from typing import Any
 
-from midsight.data.cells import as_answers, as_fields, as_list, as_text, structured
+from midsight.data.cells import as_answers, as_fields, as_list, as_text, field_name, structured
 from midsight.data.rows import Row
 from midsight.data.types import Document, Example, check_text
 from midsight.errors import InputError
@@ -34,14 +34,23 @@ def report_rows(report: Mapping[str, Any], label: str) -> Iterator[Row]:
                 f"The question {question!r:.60} rests on paragraph {min(unknown):.20}, which its "
                 "report lacks. Repair 'rel_paragraphs'."
             )
-        gold = [0] * ("table" in str(asked.get("answerfrom")).lower())
+        gold = [0] * ("table" in _choice(asked, "answer_from", "table", "text", "table-text"))
         gold += sorted(places[order] for order in orders)
-        kind = as_text(asked.get("answertype"), "The answer_type").strip().lower()
+        kind = _choice(asked, "answer_type", "span", "multi-span", "arithmetic", "count")
         answers, match = as_answers(asked.get("answer")), "all" if kind == "multi-span" else ""
         if answers and kind in ("arithmetic", "count"):
-            answers, match = _numbers(answers[0], str(asked.get("scale")).lower()), "number"
+            answers, match = _numbers(answers[0], _choice(asked, "scale", *_POWERS)), "number"
         question = f"In report {label}: {question}" if label else question
         yield Row(Example(question, tuple(documents), answers, tuple(gold), kind, match))
+
+
+def _choice(fields: Mapping[str, Any], name: str, *choices: str) -> str:
+    """Which of `choices` the field names, or nothing where it is empty, as in the test split."""
+    given = as_text(fields.get(field_name(name)), f"The {name}")
+    for choice in ("", *choices):
+        if field_name(choice) == field_name(given):
+            return choice
+    raise InputError(f"The {name} {given!r:.40} must be one of {', '.join(choices)}.")
 
 
 def _table(table: Any) -> str:
