@@ -44,6 +44,4 @@ with tempfile.TemporaryDirectory() as folder:
         check=same_count,
     )
     sample = measure(lambda: load_examples(bare, questions=100, documents=10))
-    note(
-        f"Choosing 100 of {LARGE:,} questions and mining 9 distractors each: {sample.seconds:.2g} s."
-    )
+    note(f"Choosing 100 of {LARGE:,} questions and mining for them: {sample.seconds:.2g} s.")

@@ -42,7 +42,8 @@ def plant_facts(
         around = " ".join(" ".join(host) for host in hosts).lower()
         while (answer := coin(rng)).lower() in around:
             pass
-        people, planted = list(islice(cast(rng), size)), []
+        people = list(islice(cast(rng), size))
+        planted: list[Document] = []
         for person, host in zip(people, hosts, strict=True):
             value = coin(rng, [answer]) if planted else answer
             sentence = person.says(rng.choice(fact.statements), value, by_name=True)

@@ -242,4 +242,4 @@ def _indices(labels: Sequence[Any], size: int) -> tuple[int, ...]:
             f"{size} documents. Indices count from 0. If that field holds the answers, name it "
             "with --columns answers=NAME."
         )
-    return tuple(sorted(set(range(size)).intersection(numbers)))
+    return tuple(sorted({int(number or 0) for number in numbers}))
