@@ -17,7 +17,7 @@ import numpy as np
 from midsight.data.types import Example
 from midsight.errors import InputError
 from midsight.matching import holds_answer, words
-from midsight.quantities import holds_amount, holds_number
+from midsight.quantities import holds_amount, holds_date, holds_number
 
 CORRECT = 0.5
 """A score of at least this counts as correct."""
@@ -75,11 +75,13 @@ METRICS: dict[str, Callable[[str, Example], float]] = {
     "paper": lambda output, example: paper_match(output, example.answers),
     "f1": lambda output, example: token_f1(output, example.answers, example.question),
 }
-MATCHES: dict[str, Callable[[str, Sequence[str]], bool]] = {
-    "all": lambda output, answers: all(holds_answer(output, [answer]) for answer in answers),
-    "number": holds_number,
-    "amount": holds_amount,
-    "none": lambda output, answers: bool(_NOTHING.search(output)),
+MATCHES: dict[str, Callable[[str, Example], float]] = {
+    **METRICS,
+    "all": lambda output, example: all(holds_answer(output, [a]) for a in example.answers),
+    "number": lambda output, example: holds_number(output, example.answers),
+    "amount": lambda output, example: holds_amount(output, example.answers),
+    "date": lambda output, example: holds_date(output, example.answers, example.question),
+    "none": lambda output, example: bool(_NOTHING.search(output)),
 }
 
 
@@ -91,7 +93,7 @@ class Named:
         return self.name
 
     def scores(self, example: Example, outputs: Sequence[str]) -> list[float | None]:
-        return [float(METRICS[self.name](output, example)) for output in outputs]
+        return [float(MATCHES[self.name](output, example)) for output in outputs]
 
 
 @dataclass(frozen=True)
@@ -118,6 +120,8 @@ class Custom:
 
 def as_metric(metric: MetricLike | None, examples: Sequence[Example]) -> Metric:
     """The metric named. `auto` is F1 where the references are whole sentences, else `match`."""
+    if unknown := {example.match for example in examples} - {"", *MATCHES}:
+        raise InputError(f"Unknown match {min(unknown)!r}. Choose from {', '.join(MATCHES)}.")
     if callable(metric):
         return Custom(metric)
     name = str(metric or "auto").lower()
@@ -139,8 +143,6 @@ def has_reference(example: Example) -> bool:
 
 def grade(metric: Metric, example: Example, outputs: Sequence[str]) -> list[float | None]:
     """Scores by the example's own `match` if it has one, else by `metric`. Copies count once."""
-    if example.match in MATCHES:
-        return [float(MATCHES[example.match](output, example.answers)) for output in outputs]
     distinct = list(dict.fromkeys(outputs))
     metric = Named(example.match) if example.match else metric
     scores = dict(zip(distinct, metric.scores(example, distinct), strict=True))

@@ -1,4 +1,4 @@
-"""Numbers and amounts of money in a reply, compared as Decimal and never as substrings."""
+"""Numbers, amounts of money and dates in a reply, compared by value and never as substrings."""
 
 import re
 import unicodedata
@@ -18,6 +18,14 @@ _COUNTS = "zero one two three four five six seven eight nine ten eleven twelve"
 _SYMBOL = f"[{''.join(_SYMBOLS)}]"
 _CODE = r"[A-Z][A-Z0-9]{2,23}"
 _DATE = re.compile(r"\b\d{4}[-/]\d\d?[-/]\d\d?\b")
+_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
+_ANY_DATE = re.compile(
+    rf"{_DATE.pattern}|"
+    rf"\b(?:(?P<before>\d\d?)[a-z]{{0,2}} )?(?P<month>{'|'.join(_MONTHS)})[a-z]*\.? "
+    r"(?:(?P<day>\d\d?)[a-z]{0,2},? )?(?P<year>\d{4})\b",
+    re.IGNORECASE | re.ASCII,
+)
+_CITATION = re.compile(r"\[\d+\]")
 _QUANTITY = re.compile(
     rf"(?:\b(?P<code_before>{_CODE}) ?(?<!\d)(?=[-\d]))?(?P<open>\()?(?P<minus>(?<![\w)])-)?"
     rf"(?:(?P<symbol>{_SYMBOL}) ?(?P<inner>[-(])?)?(?<![\d.])(?<!\d,(?=\d{{3}}\b))"
@@ -37,34 +45,59 @@ def holds_number(text: str, answers: Sequence[str]) -> bool:
         values = [_signed(match)]
         if match["close"] and "(" in (match["open"], match["inner"]):
             values.append(-values[0])  # an accountant's minus, or only an aside
-        for power in {0, _SCALES.get(scale, 0)}:
+        stated = _SCALES.get(scale, 0)
+        # Where the answers give the scale, a reply that names another is wrong.
+        for power in {stated} if stated > 0 and len(wanted) > 1 else {0, stated}:
             if any(_agree(value, answer.scaleb(-power)) for value in values for answer in wanted):
                 return True
     return False
 
 
 def holds_amount(text: str, answers: Sequence[str]) -> bool:
-    """Whether `text` states an amount such as `26.13 USD`, and names no other currency for it.
+    """Whether the first amount in `text` is one such as `26.13 USD`, in no other currency.
 
-    The sign is left aside: a payment is negative in one account and positive in the other.
+    A reply that lists every entry does not pass. The sign is left aside: a payment is negative
+    in one account and positive in the other.
     """
+    found = list(_quantities(text))
     for answer in answers:
         currency = answer.split()[-1]
         wanted = [_size(match) for match in _quantities(answer.removesuffix(currency))]
-        for match in _quantities(text):
+        # A whole number with no currency is more likely a year or a day, if there is any other.
+        marked = [m for m in found if "." in m["digits"] or m["after"] or m["symbol"]]
+        for match in (marked or found)[:1]:
             unit = match["after"] or match["symbol"] or match["code_before"] or currency
             unit = _SPOKEN.get(unit.lower(), unit)
-            named = (
-                currency in _SYMBOLS.get(unit, {unit}) or f"{match['digits']} {currency}" in text
-            )
-            if _size(match) in wanted and named and not match["scale"]:
+            spelled = f"{match['digits']} {currency}" in text
+            named = spelled or currency in _SYMBOLS.get(unit, {unit})
+            if named and _size(match) in wanted and not match["scale"]:
                 return True
     return False
 
 
+def holds_date(text: str, answers: Sequence[str], question: str) -> bool:
+    """Whether the first date in `text` that the question does not give is one of `answers`."""
+    said, given, wanted = (_dates(found) for found in (text, question, " ".join(answers)))
+    new = [day for day in said if day not in given or day in wanted]
+    return bool(new) and new[0] in wanted
+
+
+def _dates(text: str) -> list[tuple[int, int, int]]:
+    """Year, month and day of `2016-03-19`, `March 19, 2016` and `19 Mar 2016`."""
+    found = []
+    for match in _ANY_DATE.finditer(text):
+        if match["month"]:
+            month = _MONTHS.index(match["month"].lower()) + 1
+            found.append((int(match["year"]), month, int(match["before"] or match["day"] or 0)))
+        else:
+            year, month, day = map(int, re.split("[-/]", match[0]))
+            found.append((year, month, day))
+    return found
+
+
 def _quantities(text: str) -> Iterator[re.Match[str]]:
     plain = unicodedata.normalize("NFKC", text).replace("−", "-")
-    return _QUANTITY.finditer(_DATE.sub(" ", plain))
+    return _QUANTITY.finditer(_CITATION.sub(" ", _DATE.sub(" ", plain)))
 
 
 def _size(match: re.Match[str]) -> Decimal:
@@ -79,4 +112,4 @@ def _agree(stated: Decimal, answer: Decimal) -> bool:
     """Equal at the coarser one's precision, where both have decimals; else equal."""
     exponent = max(int(value.as_tuple().exponent) for value in (stated, answer))
     rounding = Decimal(5).scaleb(exponent - 1) if exponent < 0 else 0
-    return abs(stated - answer) <= min(rounding, abs(answer) / 100)
+    return stated == answer or abs(stated - answer) < min(rounding, abs(answer) / 100)

@@ -17,6 +17,15 @@ class Table:
     rows: Sequence[Sequence[object]]
     caption: str = ""
 
+    def text(self) -> str:
+        """In aligned columns, for a terminal."""
+        rows = [
+            ["–" if cell is None else " ".join(str(cell).split()) for cell in row]
+            for row in (self.columns, *self.rows)
+        ]
+        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+        return "\n".join("   ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
+
 
 @dataclass(frozen=True)
 class Code:

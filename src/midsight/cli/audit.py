@@ -1,0 +1,111 @@
+"""`midsight audit`"""
+
+import argparse
+from typing import TYPE_CHECKING, Any
+
+from midsight.cli import options
+from midsight.cli.terminal import printable
+
+if TYPE_CHECKING:
+    from midsight.studies.registry import Run
+
+TOO_BIASED, INVALID, UNDECIDED = 1, 3, 4
+_PASSED_ON = (
+    *("questions", "documents", "slots", "fixes", "scorers", "measure", "metric", "gap", "seed"),
+    *("margin", "columns", "corpus", "template", "price", "out", "dry_run"),
+)
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    options.add_data(parser, default="bios")
+    add = parser.add_argument
+    add("--corpus", metavar="FOLDER", help="plant generated facts in these text files")
+    add("--questions", type=options.positive, metavar="N", help="how many (default: all of a file)")
+    add("--documents", type=_numbers, metavar="K", help="in a prompt; 5,10,20 sweeps length too")
+    add("--slots", type=_slots, help="how many, or which, as 1,5,10 (default 5, spread evenly)")
+    add("--fixes", help="such as steer,reorder,focus (default: the profile's); none always runs")
+    add("--scorers", help="to rank with (default attention,null-query,bm25), besides the fixes'")
+    add("--no-gap", dest="gap", action="store_false", help="fit no probe on the model's states")
+    add = parser.add_argument_group("grading and the verdict").add_argument
+    add("--measure", help="answers, ranking or changes (default: the first that the data allows)")
+    add("--metric", help="match, f1 or paper (default: f1 for whole sentences, else match)")
+    add("--judge-model", metavar="MODEL", help="grade with this model, on --base-url if given")
+    add("--margin", type=_points, metavar="POINTS", help="the bias to rule out (default 15)")
+    add(
+        "--fail-on-bias",
+        type=_points,
+        metavar="POINTS",
+        help=f"exit {TOO_BIASED} on a bias this large, {UNDECIDED} if too few questions to tell",
+    )
+    options.add_model(parser)
+    options.add_run(parser)
+    options.add_price(parser)
+
+
+def run(arguments: argparse.Namespace) -> int:
+    from midsight.studies.audit.api import audit
+    from midsight.studies.registry import Run
+
+    given = {name: getattr(arguments, name) for name in _PASSED_ON}
+    given = {name: value for name, value in given.items() if value is not None}
+    reader = options.open_reader(arguments)
+    with options.execution(arguments) as execution:
+        judge = arguments.judge_model
+        result = audit(reader, arguments.data, judge=judge, execution=execution, **given)
+    if not isinstance(result, Run):
+        options.print_cost(result, arguments.price)
+        return 0
+    _print(result)
+    return _exit_code(result.summary, arguments.fail_on_bias)
+
+
+def _exit_code(summary: dict[str, Any], limit: float | None) -> int:
+    if summary["verdict"] == "invalid":
+        return INVALID
+    if limit is None:
+        return 0
+    size = (summary["bias"] or {}).get("size")
+    if summary["verdict"] == "biased" and size and round(100 * size["value"], 6) >= limit:
+        return TOO_BIASED
+    ruled_out = size and 100 * size["high"] < limit
+    return UNDECIDED if summary["verdict"] == "too-few-questions" and not ruled_out else 0
+
+
+def _print(result: "Run") -> None:
+    from midsight.report import audit_tables as tables
+    from midsight.studies.audit.summary import apply_lines
+
+    summary = result.summary
+    shown = (
+        (tables.accuracy, summary["accuracy_by_slot"]),
+        (tables.recall, summary["recall"]),
+        (tables.fixes, len(summary["fixes"]) > 1),
+        (tables.kinds, summary["by_kind"] and summary["fixes"]),
+        (tables.lengths, summary["by_length"]),
+    )
+    parts = ["\n".join(tables.account(summary))]
+    parts += [make(summary).text() for make, wanted in shown if wanted and summary["questions"]]
+    parts.append(f"{summary['headline']}. [{summary['verdict']}]\n{summary['explanation']}")
+    parts.append("\n".join(f"Note: {warning}" for warning in summary["warnings"]))
+    if summary["choice"]:
+        lines = apply_lines(summary, str(result.folder / "profile.json")).split("\n")
+        parts += [summary["choice"]["reason"], "\n".join(f"    {line}" for line in lines)]
+    parts.append(f"Report: {result.report}")
+    print(printable("\n\n".join(filter(None, parts))))
+
+
+def _numbers(text: str) -> list[int]:
+    return [options.positive(part) for part in options.names(text) or [text]]
+
+
+def _slots(text: str) -> int | list[int]:
+    return _numbers(text) if "," in text else options.positive(text)
+
+
+def _points(text: str) -> float:
+    try:
+        if 0 <= (value := float(text)) <= 100:
+            return value
+    except ValueError:
+        pass
+    raise argparse.ArgumentTypeError(f"{text!r} is not a number of points from 0 to 100")

@@ -1,0 +1,183 @@
+"""The audit's page, and its part of a comparison."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any, Literal
+
+import numpy as np
+
+from midsight.report import audit_tables as tables
+from midsight.report.audit_explorer import explorer
+from midsight.report.audit_tables import Summary
+from midsight.report.charts import Chart, Series, heat_map, line_chart
+from midsight.report.page import Block, Code, Details, Page, Section, Table
+from midsight.runs.store import Store
+from midsight.stats import percent, points
+from midsight.studies.audit import verdict
+from midsight.studies.audit.summary import apply_lines
+
+_TONES: dict[str, Literal["good", "bad", "warn"]] = {verdict.BIASED: "bad", verdict.FAIR: "good"}
+_SLOT = "slot of the gold document"
+
+
+def page(store: Store, summary: Summary) -> Page:
+    sections = list(_sections(summary)) if summary["questions"] else []
+    if summary["explored"]["shown"]:
+        sections.append(explorer(store, summary))
+    if account := tables.account(summary):
+        sections.append(Section("The data and the run", account))
+    lead = [summary["explanation"], *summary["warnings"]]
+    if summary["choice"]:
+        lead.insert(1, summary["choice"]["reason"])
+    title = f"Midsight audit of {summary['model']} on {summary['data']}"
+    return Page(title, summary["headline"], sections, _TONES.get(summary["verdict"], "warn"), lead)
+
+
+def compare(summaries: dict[str, Summary]) -> list[Section]:
+    rows, plain, fixed = [], [], []
+    for label, summary in summaries.items():
+        fix = (summary["choice"] or {}).get("fix")
+        size = points((summary["bias"] or {}).get("size"))
+        rows.append([label, summary["verdict"], size, percent(summary["gold_alone"]), fix])
+        if summary["accuracy_by_slot"]:
+            plain.append(_series(label, summary["fixes"]["none"]["by_slot"]))
+            fixed.append(_series(f"{label}: {fix}", summary["fixes"][fix or "none"]["by_slot"]))
+    blocks: list[Block] = [Table(["run", "verdict", "gap", "gold alone", "fix chosen"], rows)]
+    for name, series, caption in (
+        ("accuracy-by-slot", plain, "With no fix. Bands are 95% intervals."),
+        ("fixed-accuracy-by-slot", fixed, "With each run's chosen fix, on all its questions."),
+    ):
+        if series:
+            blocks.append(line_chart(name, caption, series, _SLOT, "accuracy"))
+    attention = [
+        _series(label, summary["attention_by_slot"]["others"])
+        for label, summary in summaries.items()
+        if summary["attention_by_slot"]
+    ]
+    if attention:
+        blocks.append(_attention_chart(attention, "Attention on distractors."))
+    return [Section("Audits", blocks)]
+
+
+def _sections(summary: Summary) -> Iterator[Section]:
+    if summary["accuracy_by_slot"]:
+        yield Section("Accuracy by slot", [_accuracy_chart(summary), tables.accuracy(summary)])
+    if summary["fixes"]:
+        yield Section("Fixes", _fixes(summary))
+    if summary["by_kind"]:
+        yield Section("Kinds of question", _kinds(summary))
+    if summary["by_length"]:
+        charts = [_length_chart(summary)] if summary["accuracy_by_slot"] else []
+        yield Section("Length", [*charts, tables.lengths(summary)])
+    if summary["recall"]:
+        yield Section("Ranking", [_recall_chart(summary), tables.recall(summary)])
+    if found := summary["attention_by_slot"]:
+        series = [_series("the gold", found["gold"]), _series("a distractor", found["others"])]
+        whose = (summary["settings"]["scorer_model"] or {"name": "the model"})["name"]
+        caption = f"What the last token of {whose} pays to a document in each slot."
+        yield Section("Attention", [_attention_chart(series, caption)])
+    if summary["gap"]:
+        yield Section("Knowing and telling", _gap(summary["gap"]))
+
+
+def _series(label: str, by_slot: Mapping[str, Any]) -> Series:
+    return Series.of(label, [int(slot) for slot in by_slot], list(by_slot.values()))
+
+
+def _accuracy_chart(summary: Summary) -> Chart:
+    series = [
+        _series("no fix" if label == "none" else label, fix["by_slot"])
+        for label, fix in summary["fixes"].items()
+    ]
+    levels = {
+        name.replace("_", " "): summary[name]["value"] for name in ("gold_alone", "closed_book")
+    }
+    caption = "The same questions and documents at every point. Bands are 95% intervals."
+    x_label = f"{_SLOT}, among {summary['documents']}"
+    name = tables.score_name(summary)
+    return line_chart("accuracy-by-slot", caption, series, x_label, name, levels=levels)
+
+
+def _fixes(summary: Summary) -> list[Block]:
+    blocks: list[Block] = [tables.fixes(summary)]
+    choice, fixes = summary["choice"], summary["fixes"]
+    if choice:
+        blocks += [choice["reason"], Code(apply_lines(summary, "profile.json"))]
+    if choice and choice["held_out"]:
+        rows = [
+            [
+                label,
+                fix["method"],
+                percent(choice["held_out"][label]),
+                *(points(fix["difference_by_slot"].get(str(slot))) for slot in summary["slots"]),
+            ]
+            for label, fix in fixes.items()
+        ]
+        columns = ["fix", "in full", "held out", *(f"slot {slot}" for slot in summary["slots"])]
+        caption = "Held out: the questions with no part in the choice. Slots: points over none."
+        blocks.append(Details("Each fix, held out and by slot", [Table(columns, rows, caption)]))
+    return blocks
+
+
+def _kinds(summary: Summary) -> list[Block]:
+    by_kind = summary["by_kind"]
+    blocks: list[Block] = [tables.kinds(summary)] if summary["fixes"] else []
+    series = [
+        _series(kind, row["fixes"]["none"]["by_slot"])
+        for kind, row in by_kind.items()
+        if row["fixes"] and row["fixes"]["none"]["by_slot"]
+    ]
+    if 1 < len(series) <= 7:
+        name = tables.score_name(summary)
+        blocks.append(line_chart("accuracy-by-kind", "With no fix.", series, _SLOT, name))
+    rows = [
+        [kind, *(percent(found["1"]["mean"]) for found in row["recall"].values())]
+        for kind, row in by_kind.items()
+    ]
+    return [*blocks, Table(["Recall@1", *summary["recall"]], rows)]
+
+
+def _length_chart(summary: Summary) -> Chart:
+    curves = {n: row["fixes"]["none"]["by_slot"] for n, row in summary["by_length"].items()}
+    width = max(map(len, curves.values()))
+    grid = np.full((len(curves), width), np.nan)
+    for row, curve in enumerate(curves.values()):
+        columns = np.linspace(0, width - 1, len(curve)).round().astype(int)
+        grid[row, columns] = np.array([estimate["value"] for estimate in curve.values()], float)
+    tested = "; ".join(f"{', '.join(curve)} of {count}" for count, curve in curves.items())
+    return heat_map(
+        "length-by-slot",
+        f"With no fix. The slots, from left to right: {tested}.",
+        grid,
+        _SLOT,
+        "documents",
+        tables.score_name(summary),
+        x_ticks=["earliest", *[""] * (width - 2), "latest"],
+        y_ticks=list(curves),
+        percent=True,
+    )
+
+
+def _recall_chart(summary: Summary) -> Chart:
+    k = "3" if summary["documents"] > 3 else "1"
+    series = [_series(name, found[k]["by_slot"]) for name, found in summary["recall"].items()]
+    caption = f"How often the gold is among a scorer's best {k}. Ties are shared evenly."
+    levels = {"chance": summary["recall_by_chance"][k]}
+    return line_chart("recall-by-slot", caption, series, _SLOT, f"Recall@{k}", levels=levels)
+
+
+def _attention_chart(series: list[Series], caption: str) -> Chart:
+    caption += " The mean over its tokens and all heads and layers; 1 is the average document."
+    return line_chart("attention-by-slot", caption, series, "slot", "attention", percent=False)
+
+
+def _gap(gap: Mapping[str, Any]) -> list[Block]:
+    from midsight.report.probe import gap_chart
+
+    text = (
+        f"A linear probe on layer {gap['layer']} names the gold's slot "
+        f"{gap['probe_accuracy']:.0%} of the time on held-out questions (chance "
+        f"{gap['chance']:.0%}, shuffled labels {gap['shuffled_accuracy']:.0%}), and the model "
+        f"answers {gap['generation_accuracy']:.0%} right: a gap of {points(gap['gap'])} points "
+        f"on {gap['questions']} questions. `midsight probe` adds the layers and the other controls."
+    )
+    return [text, gap_chart(dict(gap))]

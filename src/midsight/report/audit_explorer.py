@@ -1,0 +1,70 @@
+"""The failed questions of an audit, each with its replies and documents. Its size is bounded."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from midsight.metrics import CORRECT
+from midsight.report.page import Block, Details, Section, Shaded, Table
+from midsight.runs.store import Store
+
+_MOST_ROWS, _MOST_DOCUMENTS, _LONGEST = 60, 20, 600
+
+
+def explorer(store: Store, summary: Mapping[str, Any]) -> Section:
+    total, shown = summary["explored"]["failed_questions"], summary["explored"]["shown"]
+    what = {"answers": "failed", "ranking": "missed their gold", "changes": "changed their answer"}
+    opening = (
+        f"{total:,} of {summary['questions']:,} questions {what[summary['measure']]} somewhere."
+    )
+    if total > len(shown):
+        opening += f" Here are {len(shown)}; records.jsonl has them all."
+    units = (store.data(number) or {} for number in shown)
+    return Section("Failed questions", [opening, *(_question(u, summary) for u in units)])
+
+
+def _question(unit: Mapping[str, Any], summary: Mapping[str, Any]) -> Details:
+    replies = [
+        r for r in unit["replies"] if not r["slot"] or r["documents"] == summary["documents"]
+    ]
+    marks = "".join(_mark(reply) for reply in replies if reply["fix"] == "none")
+    blocks: list[Block] = []
+    if unit["answers"]:
+        blocks.append(_short("Expected: " + " | ".join(unit["answers"])))
+    if replies:
+        rows = [
+            [r["fix"], r["slot"], _mark(r), _short(r["failure"] or r["output"], not r["finished"])]
+            for r in replies[:_MOST_ROWS]
+        ]
+        blocks.append(Table(["fix", "slot", "right", "reply"], rows))
+    else:
+        rows = [
+            [ranking["slot"], *(f"{found[-1]:.0%}" for found in ranking["recall"].values())]
+            for ranking in unit["rankings"][::-1][:_MOST_ROWS]
+        ]
+        blocks.append(Table(["slot", *summary["recall"]], rows, "Recall@3."))
+    blocks.append(Details("Documents", [_documents(unit["documents"], unit["gold"])]))
+    return Details(f"{marks} {_short(unit['question'])}".strip(), blocks)
+
+
+def _documents(documents: Sequence[Mapping[str, Any]], gold: Sequence[int]) -> Shaded:
+    shown = sorted(range(len(documents)), key=lambda index: index not in gold)[:_MOST_DOCUMENTS]
+    return Shaded(
+        [
+            (
+                _short("gold " * (index in gold) + documents[index]["title"]),
+                _short(documents[index]["text"]),
+                0.4 * (index in gold),
+            )
+            for index in shown
+        ]
+    )
+
+
+def _mark(reply: Mapping[str, Any]) -> str:
+    if reply["score"] is None:
+        return "?" if reply["failure"] else ""
+    return "✓" if reply["score"] >= CORRECT else "✗"
+
+
+def _short(text: str, cut: bool = False) -> str:
+    return text[:_LONGEST] + "…" * (cut or len(text) > _LONGEST)

@@ -1,0 +1,47 @@
+"""`records.jsonl`: one line for each reply, and the prompts rebuilt from those lines."""
+
+import json
+import os
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from midsight.data.types import as_documents
+from midsight.metrics import CORRECT
+from midsight.prompt import Message, Template
+
+FILE, VERSION = "records.jsonl", 1
+
+_FROM_REPLY = ("documents", "slot", "fix", "output", "score", "finished", "failure", "order")
+
+
+def unit_records(
+    number: int, unit: Mapping[str, Any], template: Mapping[str, Any]
+) -> Iterator[dict[str, Any]]:
+    """A question's records. The first carries `source`, so that no text is written twice.
+
+    They hold no time and no scorer's raw value: the same settings give the same bytes.
+    """
+    shared = {"number": number, **{k: unit[k] for k in ("question", "answers", "kind", "gold")}}
+    source = {"source": {"version": VERSION, "template": template, "documents": unit["documents"]}}
+    for reply in unit["replies"]:
+        correct = None if reply["score"] is None else reply["score"] >= CORRECT
+        yield {**shared, **{key: reply[key] for key in _FROM_REPLY}, "correct": correct, **source}
+        source = {}
+    if not unit["replies"]:  # a ranking audit asks for no reply
+        for ranking in reversed(unit["rankings"]):
+            found = {key: ranking[key] for key in ("slot", "order", "recall")}
+            yield {**shared, "fix": "none", "output": None, "correct": None, **found, **source}
+            source = {}
+
+
+def prompts(path: str | os.PathLike[str]) -> Iterator[tuple[dict[str, Any], Message]]:
+    """Each record of a run's folder or of a `records.jsonl`, with what was said to the model."""
+    file = Path(path) / FILE if Path(path).is_dir() else Path(path)
+    with file.open("rb") as lines:
+        for record in map(json.loads, lines):
+            if "source" in record:
+                template = Template(**record["source"]["template"])
+                documents = as_documents(record["source"]["documents"])
+            shown = [documents[index] for index in record["order"]]
+            yield record, template.write(record["question"].strip(), shown)
