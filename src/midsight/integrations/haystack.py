@@ -1,23 +1,23 @@
 """Midsight as a Haystack ranker."""
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
 from midsight.data import types
 from midsight.errors import needs_extra
+from midsight.integrations.adapter import Adapter
 from midsight.integrations.arranger import Arranger, as_document
 from midsight.integrations.audit_data import Questions, write_audit_data
 from midsight.integrations.threads import in_thread
-from midsight.reader import Answer
 
 with needs_extra("haystack"):
     from haystack import Document, component, default_to_dict
 
 
 @component
-class MidsightRanker:
+class MidsightRanker(Adapter):
     """Ranks, focuses and lays out documents as the profile says.
 
     `model` is a `Reader`, or goes to `midsight.load` with `load_options` such as `profile`. It is
@@ -48,7 +48,7 @@ class MidsightRanker:
     ) -> dict[str, list[Document]]:
         """Copies of the kept documents, in slot order."""
         result = []
-        for place in self._arranger.arrange(query, _converted(documents), top_k):
+        for place in self._arranger.arrange(query, self.convert(documents), top_k):
             document = documents[place.index]
             result.append(replace(document, score=place.score, meta=document.meta | place.metadata))
         return {"documents": result}
@@ -59,24 +59,15 @@ class MidsightRanker:
     ) -> dict[str, list[Document]]:
         return await in_thread(lambda: self.run(query, documents, top_k))
 
-    def answer(
-        self,
-        question: str,
-        documents: Sequence[Document],
-        fix: str | None = None,
-        *,
-        on_text: Callable[[str], None] | None = None,
-    ) -> Answer:
-        """Answer with the reader's own model, which is how to apply `steer`."""
-        return self._arranger.answer(question, _converted(documents), fix, on_text)
+    @staticmethod
+    def convert(documents: Sequence[Document]) -> list[types.Document]:
+        return [as_document(document.content, document.meta) for document in documents]
 
 
 def save_audit_data(retriever: Any, questions: Questions, path: str | os.PathLike[str]) -> None:
     """Write what `retriever.run(query=...)` finds for each question, for `midsight audit`."""
     write_audit_data(
-        lambda question: _converted(retriever.run(query=question)["documents"]), questions, path
+        lambda question: MidsightRanker.convert(retriever.run(query=question)["documents"]),
+        questions,
+        path,
     )
-
-
-def _converted(documents: Sequence[Document]) -> list[types.Document]:
-    return [as_document(document.content, document.meta) for document in documents]

@@ -1,0 +1,44 @@
+"""The methods that the three adapters have in common."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from midsight.data.types import Document
+from midsight.integrations.arranger import Arranger
+from midsight.reader import Answer
+
+
+class Adapter:
+    """Mixed in ahead of a framework's base class. A subclass converts its framework's documents."""
+
+    _arranger: Arranger
+
+    def __init__(
+        self,
+        model: Any,
+        *,
+        fix: str | None = None,
+        scorer: str | None = None,
+        top_n: int | None = None,
+        **load_options: Any,
+    ) -> None:
+        """`model` is a `Reader`, or goes to `midsight.load` with options such as `profile`."""
+        super().__init__()
+        self._arranger = Arranger(model, fix, scorer, top_n, load_options)
+        self._arranger.open()
+
+    @staticmethod
+    def convert(documents: Sequence[Any]) -> list[Document]:
+        """The framework's documents as Midsight's."""
+        raise NotImplementedError
+
+    def answer(
+        self,
+        question: str,
+        documents: Sequence[Any],
+        fix: str | None = None,
+        *,
+        on_text: Callable[[str], None] | None = None,
+    ) -> Answer:
+        """Answer with the reader's own model, which is how to apply `steer`."""
+        return self._arranger.answer(question, self.convert(documents), fix, on_text)
