@@ -1,5 +1,6 @@
 """Open the port, load the model, and serve until told to stop."""
 
+import asyncio
 import os
 import signal
 import socket
@@ -45,9 +46,19 @@ def bind(host: str, port: int, key: str | None) -> socket.socket:
     return listener
 
 
+class _Server(uvicorn.Server):
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        """A second Ctrl-C leaves requests running. Hanging up ends each without a traceback."""
+        await super().shutdown(sockets)
+        for connection in list(self.server_state.connections):
+            connection.transport.abort()
+        await asyncio.gather(*self.server_state.tasks)
+
+
 def http_server(app: Any, *, access_log: bool = False) -> uvicorn.Server:
     level = "info" if access_log else "warning"
-    return uvicorn.Server(uvicorn.Config(app, log_level=level, proxy_headers=False, ws="none"))
+    config = uvicorn.Config(app, log_level=level, proxy_headers=False, ws="none", lifespan="off")
+    return _Server(config)
 
 
 def serve(
