@@ -21,6 +21,7 @@ with needs_extra("cluster"):
     import dask
     import distributed
     from dask.system import CPU_COUNT
+    from distributed.utils import silence_logging_cmgr
 
 CONNECT_SECONDS, WORKER_SECONDS = 10, 120
 MAX_WORKERS = 64
@@ -56,7 +57,8 @@ def make_job(task: Task, reader: Reader, workers: int | None) -> worker.Job:
 def cluster_lanes(
     job: worker.Job, reader: Reader, workers: int | None, scheduler: str | None
 ) -> Iterator[list[Lane]]:
-    with ExitStack() as stack:
+    # Dask logs a traceback for each lost connection. What matters is raised, and named below.
+    with silence_logging_cmgr(logging.CRITICAL), ExitStack() as stack:
         lanes, processes = [], workers
         if workers:
             threads = units_at_once(reader, workers)
@@ -134,6 +136,7 @@ def _local_cluster(workers: int, threads: int) -> Iterator[Any]:
                 dashboard_address="127.0.0.1:0",
                 scheduler_kwargs={"dashboard": False},
                 memory_limit=0,  # a model cannot be spilled, so a limit would only pause the worker
+                preload=[worker.__name__],
                 silence_logs=logging.CRITICAL,
             )
         except RuntimeError as error:

@@ -1,5 +1,6 @@
 """What runs on a Dask worker: rebuild the driver's reader once, then work units with it."""
 
+import signal
 from dataclasses import dataclass, field
 from threading import Event, Lock
 from typing import Any
@@ -36,6 +37,11 @@ class _Held:
 # One run's reader at most, so that a killed driver's model gives way to the next one's.
 _held: dict[str, _Held] = {}
 _swapping = Lock()
+
+
+def dask_setup(worker: Any) -> None:
+    """Dask calls this in each local worker. Ctrl-C reaches them all, but the driver stops them."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
 
 
 def identity(reader: Reader) -> dict[str, Any]:
