@@ -50,3 +50,11 @@ def test_a_newer_or_damaged_store_is_refused(tmp_path):
     (tmp_path / FILE).write_text("not a database" * 20)
     with pytest.raises(InputError, match="Cannot use"), open_run(tmp_path):
         pass
+
+
+def test_a_run_that_holds_no_work_does_not_block_the_corrected_command(tmp_path):
+    with start_run(tmp_path, HEADER) as store:
+        store.keep("note", [1])
+        assert store.kept("note") == [1]
+    with start_run(tmp_path, {**HEADER, "settings": {"seed": 1}}) as store:
+        assert (store.header["settings"], store.kept("note")) == ({"seed": 1}, None)

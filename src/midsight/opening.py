@@ -61,7 +61,7 @@ def load(
     assert answering is not None
 
     recipe = None
-    if isinstance(model, str):
+    if isinstance(model, str) and tokenizer is None:
         recipe = {"model": model, **placing, "cache_bytes": cache_bytes, **endpoint_options}
         recipe |= {"base_url": base_url, "scorer_model": scorer_model}
     start = _profile(given, answering, engine)

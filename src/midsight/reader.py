@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from midsight.data.types import DocumentLike, as_documents, check_text
-from midsight.errors import InputError, ModelError
+from midsight.errors import InputError, ModelError, PromptTooLong
 from midsight.fixes.base import FixLike, Plan, Stack
 from midsight.fixes.registry import as_fix
 from midsight.models.base import Model, Reply
@@ -135,7 +135,8 @@ class Reader:
         plan = stack.plan(case, tuple(range(len(case.documents))))
         (reply,) = self.reply(case, [plan], max_new_tokens=max_new_tokens, on_text=on_text)
         if reply.failure:
-            raise ModelError(f"The model gave no answer: {reply.failure}")
+            kind = PromptTooLong if reply.failure.startswith("overflow") else ModelError
+            raise kind(f"The model gave no answer: {reply.failure}")
         scorer = ", ".join(map(str, stack.scorers)) or None
         dropped = _dropped(case, plan)
         return Answer(reply.text, list(plan.order), dropped, str(stack), scorer, reply.finished)

@@ -1,5 +1,6 @@
 """Matrix products at the processor's best rate."""
 
+import os
 from functools import cache
 
 import torch
@@ -37,6 +38,9 @@ class Linear(nn.Linear):
 def speed_up(model: nn.Module) -> None:
     """Switch the plain linear layers of the engine's own copy of a model. No weight is copied."""
     if torch.backends.mkldnn.is_available() and torch.cpu.get_capabilities().get("avx2"):
+        # oneDNN keeps a compiled kernel for each row count it has met: by default, 450 MiB of them.
+        for name in ("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY"):
+            os.environ.setdefault(name, "96")
         for module in model.modules():
             if type(module) is nn.Linear and type(module.weight) is nn.Parameter:
                 module.__class__ = Linear

@@ -16,10 +16,12 @@ from midsight.errors import InputError
 
 FILE, VERSION = "run.sqlite", 1
 
+_OUTPUTS = ("summary.json", "records.jsonl", "report.html", "profile.json")
 _SCHEMA = """
 CREATE TABLE header (json TEXT NOT NULL);
 CREATE TABLE units (number INTEGER PRIMARY KEY, complete INTEGER NOT NULL, json TEXT NOT NULL);
 CREATE TABLE arrays (number INTEGER PRIMARY KEY, safetensors BLOB NOT NULL);
+CREATE TABLE facts (name TEXT PRIMARY KEY, json TEXT NOT NULL);
 """
 
 
@@ -61,6 +63,15 @@ class Store:
                 blob = safetensors.numpy.save(arrays)
                 self._db.execute("REPLACE INTO arrays VALUES (?, ?)", (number, blob))
 
+    def keep(self, name: str, value: Any) -> None:
+        """Save a fact about the whole run, in place of any of that name."""
+        with self._db:
+            self._db.execute("REPLACE INTO facts VALUES (?, ?)", (name, json.dumps(value)))
+
+    def kept(self, name: str) -> Any:
+        row = self._db.execute("SELECT json FROM facts WHERE name = ?", (name,)).fetchone()
+        return json.loads(row[0]) if row else None
+
     def results(self) -> Iterator[tuple[int, dict[str, Any]]]:
         """Each saved unit's number and data, in order."""
         for number, text in self._db.execute("SELECT number, json FROM units ORDER BY number"):
@@ -99,25 +110,36 @@ def start_run(folder: Path, header: Mapping[str, Any]) -> Iterator[Store]:
         raise InputError(f"Another process is writing to {folder}. Wait for it to end.") from None
     try:
         if not (folder / FILE).exists():
+            for name in _OUTPUTS:
+                if (folder / name).exists():
+                    raise InputError(
+                        f"A run would overwrite {folder / name}. Choose another --out."
+                    )
+            _create(folder, header)
+        elif _is_abandoned(folder, json.loads(json.dumps(header))):
+            for name in _OUTPUTS:
+                (folder / name).unlink(missing_ok=True)
             _create(folder, header)
         with open_run(folder) as store:
-            wanted = json.loads(json.dumps(header))
-            keys = ("study", "settings") if store.header["study"] == header["study"] else ("study",)
-            changes = [c for key in keys for c in _changes(store.header[key], wanted[key], key)]
-            if changes:
-                raise InputError(
-                    f"{folder} holds a run with different settings: {'; '.join(changes[:5])}. "
-                    "Choose another --out, or repeat the first command to resume."
-                )
             yield store
     finally:
         lock.release()
 
 
+def _is_abandoned(folder: Path, header: dict[str, Any]) -> bool:
+    """Whether the run there has other settings and holds no work. If it holds some, refuse."""
+    with open_run(folder) as store:
+        keys = ("study", "settings") if store.header["study"] == header["study"] else ("study",)
+        changes = [c for key in keys for c in _changes(store.header[key], header[key], key)]
+        if changes and next(store.results(), None):
+            raise InputError(
+                f"{folder} holds a run with different settings: {'; '.join(changes[:5])}. "
+                "Choose another --out, or repeat the first command to resume."
+            )
+    return bool(changes)
+
+
 def _create(folder: Path, header: Mapping[str, Any]) -> None:
-    for name in ("summary.json", "records.jsonl", "report.html", "profile.json"):
-        if (folder / name).exists():
-            raise InputError(f"A run would overwrite {folder / name}. Choose another --out.")
     draft = folder / f".{FILE}.tmp"  # renamed when whole, so that a kill leaves no empty run
     draft.unlink(missing_ok=True)
     with closing(sqlite3.connect(draft)) as connection, connection:
