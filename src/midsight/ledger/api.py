@@ -1,0 +1,105 @@
+"""`open_ledger`: load a ledger once, then ask it questions and reconcile statements."""
+
+import os
+from collections.abc import Callable
+from dataclasses import replace
+from datetime import date
+from typing import TYPE_CHECKING
+
+from midsight.data.ledger import Journal, Plugins, read_journal
+from midsight.data.types import check_text
+from midsight.errors import InputError
+from midsight.ledger.answer import LedgerAnswer, answer
+from midsight.ledger.index import Index
+from midsight.ledger.periods import Period, take_period
+from midsight.ledger.reconcile import DEFAULT_DAYS, Reconciliation, reconcile
+from midsight.ledger.statement import Statement, read_statement
+from midsight.ledger.ties import TieBreaker
+
+if TYPE_CHECKING:
+    from midsight.reader import Reader
+
+MAX_QUESTION = 1000
+"""In characters."""
+
+
+class Ledger:
+    """A loaded ledger. `errors` are Beancount's, each with its file and line."""
+
+    def __init__(
+        self,
+        journal: Journal,
+        reader: "Reader | Callable[[], Reader] | None" = None,
+        scorer: str | None = None,
+    ) -> None:
+        self.errors = journal.errors
+        self._index, self._reader, self._scorer = Index(journal), reader, scorer
+        self._warnings = []
+        if journal.errors:
+            count = f"{len(journal.errors)} error{'s' * (len(journal.errors) > 1)}"
+            self._warnings.append(f"The ledger has {count}, so entries may be missing or wrong.")
+        if journal.skipped_plugins:
+            self._warnings.append(f"Not run: the plugin {', '.join(journal.skipped_plugins)}.")
+
+    def ask(self, question: str, *, today: date | None = None) -> LedgerAnswer:
+        """Answer with citations. `today` is the day that "last month" counts from."""
+        if not 0 < len(check_text(question, "The question").strip()) <= MAX_QUESTION:
+            raise InputError(f"The question must have from 1 to {MAX_QUESTION:,} characters.")
+        found = answer(self._index, question, self._ties(), today or date.today())
+        return replace(found, text=" ".join([found.text, *self._warnings]))
+
+    def reconcile(
+        self,
+        statement: Statement | str | os.PathLike[str],
+        account: str,
+        *,
+        days: int = DEFAULT_DAYS,
+        currency: str | None = None,
+        charges: str | None = None,
+        period: str | None = None,
+    ) -> Reconciliation:
+        """Pair each row with at most one entry of `account`, at most `days` away, and the reverse.
+
+        `charges` is the sign of money going out. `period`, such as "March 2024", says which
+        entries the statement should have; the default is from its first row to its last.
+        """
+        if not isinstance(statement, Statement):
+            statement = read_statement(statement)
+        found = reconcile(
+            self._index,
+            statement,
+            account,
+            self._ties(),
+            days=days,
+            currency=currency,
+            charges=charges,
+            period=_period(period, max(row.date for row in statement.rows)) if period else None,
+        )
+        return replace(found, notes=(*found.notes, *self._warnings))
+
+    def _ties(self) -> TieBreaker:
+        return TieBreaker(self._loaded_reader if self._reader else None, self._scorer)
+
+    def _loaded_reader(self) -> "Reader":
+        if callable(self._reader):
+            self._reader = self._reader()
+        assert self._reader is not None
+        return self._reader
+
+
+def open_ledger(
+    path: str | os.PathLike[str],
+    reader: "Reader | Callable[[], Reader] | None" = None,
+    *,
+    scorer: str | None = None,
+    plugins: Plugins = "built-in",
+) -> Ledger:
+    """Load a ledger. `reader`, or a function that loads one, breaks ties; without it, dates do."""
+    return Ledger(read_journal(path, plugins), reader, scorer)
+
+
+def _period(text: str, newest: date) -> Period:
+    period, rest = take_period(text, date.today(), newest)
+    if period is None or rest.strip():
+        raise InputError(f"{text!r} is not a period like 2024-03 or '2024-03-10 to 2024-04-09'.")
+    return period

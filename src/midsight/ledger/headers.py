@@ -1,0 +1,51 @@
+"""What banks call their columns."""
+
+import re
+from collections.abc import Mapping, Sequence
+
+from midsight.ledger.terms import folded
+
+# The best name comes first. Brackets, spaces, accents and a currency's code are left aside.
+NAMES = {
+    "date": "transactiondate transdate txndate date bookingdate buchungstag buchungsdatum buchung "
+    "datum dateoperation datedoperation datedeloperation fecha fechaoperacion data dato posteddate "
+    "postingdate postdate dateposted posted completeddate starteddate valuedate wertstellung "
+    "valuta valutadatum .*date.* .*datum",
+    "amount": "amount transactionamount betrag umsatz montant importe importo bedrag belopp valor "
+    "netamount net value sum amt",
+    "debit": "debits? debitamount amountdebit(ed)? withdrawals? withdrawalam(oun)?t paidout "
+    "moneyout outflow out charges? soll belastung ausgang debe cargo addebiti",
+    "credit": "credits? creditamount amountcredit(ed)? deposits? depositam(oun)?t paidin moneyin "
+    "inflow in payments? haben gutschrift eingang haber abono accrediti",
+    "direction": "debitcredit creditdebit(indicator)? drcr crdr dc cd sollhaben sh afbij "
+    "direction transactiontype type",
+    "currency": "currency ccy wahrung waehrung devise moneda",
+    "description": ".*(description|payee|merchant|name|details|memo|narrati|reference|particulars"
+    "|text|verwendungszweck|empfanger|empfaenger|beguenstigter|libelle|concepto|omschrijving).*",
+}
+DEBITS = frozenset("d dr db dbit debit s soll af out withdrawal".split())
+CREDITS = frozenset("c cr crdt credit h haben bij in deposit".split())
+
+_ASIDE = re.compile(r"\(.*?\)|\[.*?\]|(?<=.)[ _](?:in )?(?i:usd|eur|gbp|chf|cad|aud|euros?)$")
+
+
+def find_columns(cells: Sequence[str], given: Mapping[str, str]) -> dict[str, list[int]]:
+    """The places of each role in a row that may be the header. `given` names some, or numbers."""
+    names = [folded(_ASIDE.sub("", cell)) for cell in cells]
+    found: dict[str, list[int]] = {}
+    for role, patterns in NAMES.items():
+        if role in given:
+            wanted = folded(given[role])
+            places = [at for at, cell in enumerate(cells) if wanted in (folded(cell), str(at + 1))]
+            if not places:
+                return {}
+        else:
+            hits = (
+                [at for at, n in enumerate(names) if re.fullmatch(p, n)] for p in patterns.split()
+            )
+            places = next(filter(None, hits), [])
+        if places:
+            found[role] = places
+    if "amount" in found and ("amount" in given or not {"debit", "credit"} & given.keys()):
+        return {role: at for role, at in found.items() if role not in ("debit", "credit")}
+    return {role: at for role, at in found.items() if role != "amount"}

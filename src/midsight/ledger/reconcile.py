@@ -1,0 +1,241 @@
+"""Pair a statement's rows with an account's entries: the same amount, on nearby days."""
+
+from bisect import bisect_left, bisect_right
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from datetime import date
+from decimal import Decimal
+from typing import Any
+
+import numpy as np
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import min_weight_full_bipartite_matching
+
+from midsight.data.ledger import Entry, money
+from midsight.data.types import Document
+from midsight.errors import InputError
+from midsight.ledger.answer import citation
+from midsight.ledger.index import Index
+from midsight.ledger.periods import Period
+from midsight.ledger.statement import Row, Statement
+from midsight.ledger.terms import likeness
+from midsight.ledger.ties import MOST_TIED, TieBreaker
+
+DEFAULT_DAYS = 5
+MAX_CANDIDATES = 2_000_000
+
+_Costs = dict[tuple[int, int], int]
+"""For each row and move that could pair. Lower is better."""
+
+
+@dataclass(frozen=True)
+class Move:
+    """What one entry does to the account, in one currency."""
+
+    entry: Entry
+    amount: Decimal
+    currency: str
+
+    def to_json(self) -> dict[str, Any]:
+        amount = {"amount": f"{self.amount:f}", "currency": self.currency}
+        return {**citation(self.entry), "date": str(self.entry.date), **amount}
+
+
+@dataclass(frozen=True)
+class Reconciliation:
+    """`nearby` are unpaired entries just outside the period: another statement may have them."""
+
+    account: str
+    period: Period
+    matched: tuple[tuple[Row, Move], ...]
+    unmatched_rows: tuple[Row, ...]
+    unmatched_entries: tuple[Move, ...]
+    nearby: tuple[Move, ...] = ()
+    notes: tuple[str, ...] = ()
+    scorer: str | None = None
+
+    @property
+    def text(self) -> str:
+        return (
+            f"{self.account} {self.period}: {len(self.matched)} matched, "
+            f"{len(self.unmatched_rows)} only on the statement, "
+            f"{len(self.unmatched_entries)} only in the ledger."
+        )
+
+    def to_json(self) -> dict[str, Any]:
+        def row_json(row: Row) -> dict[str, Any]:
+            return {**vars(row), "date": str(row.date), "amount": f"{row.amount:f}"}
+
+        return {
+            "text": self.text,
+            "account": self.account,
+            "matched": [{"row": row_json(r), "entry": m.to_json()} for r, m in self.matched],
+            "unmatched_rows": [row_json(row) for row in self.unmatched_rows],
+            "unmatched_entries": [move.to_json() for move in self.unmatched_entries],
+            "nearby": [move.to_json() for move in self.nearby],
+            "notes": list(self.notes),
+            "scorer": self.scorer,
+        }
+
+
+def reconcile(
+    index: Index,
+    statement: Statement,
+    account: str,
+    ties: TieBreaker,
+    *,
+    days: int = DEFAULT_DAYS,
+    currency: str | None = None,
+    charges: str | None = None,
+    period: Period | None = None,
+) -> Reconciliation:
+    if days < 0 or charges not in (None, "negative", "positive"):
+        raise InputError("--days must be 0 or more, and --charges either negative or positive.")
+    account, root = _account(index, account)
+    dates = [row.date for row in statement.rows]
+    period = period or Period(min(dates), max(dates))
+    first, last = min(period.first, *dates).toordinal(), max(period.last, *dates).toordinal()
+    moves = _moves(index, account, first - days, last + days)
+    rows, notes = _with_currency(statement.rows, moves, currency), []
+    moves = [move for move in moves if move.currency in {row.currency for row in rows}]
+    costs = _costs(rows, moves, days)
+    if not statement.signed and charges != "negative":
+        turned = [replace(row, amount=-row.amount) for row in rows]
+        turned_costs = _costs(turned, moves, days)
+        better = len({r for r, _ in turned_costs}) > len({r for r, _ in costs})
+        if charges or (better and root == "liabilities"):
+            rows, costs = turned, turned_costs
+            notes.append("Positive amounts were read as charges. --charges negative undoes that.")
+        elif better:
+            notes.append("More rows would match with signs reversed: try --charges positive.")
+    pairs = _pair(_break_ties(costs, rows, moves, ties), len(rows), len(moves))
+    taken = set(pairs.values())
+    left = [move for at, move in enumerate(moves) if at not in taken]
+    inside = [period.first <= move.entry.date <= period.last for move in left]
+    if statement.skipped:
+        lines = ", ".join(map(str, statement.skipped[:20])) + ", ..." * (
+            statement.skipped[20:] > ()
+        )
+        notes.append(f"Statement lines without a date or an amount were skipped: {lines}.")
+    return Reconciliation(
+        account,
+        period,
+        tuple((rows[row], moves[move]) for row, move in sorted(pairs.items())),
+        tuple(row for at, row in enumerate(rows) if at not in pairs),
+        tuple(move for move, within in zip(left, inside, strict=True) if within),
+        tuple(move for move, within in zip(left, inside, strict=True) if not within),
+        tuple(notes),
+        ties.used,
+    )
+
+
+def _account(index: Index, name: str) -> tuple[str, str]:
+    """The account or parent that `name` is, or ends, in any letter case; and its root."""
+    known = {
+        ":".join(account.split(":")[:end]): root
+        for account, root in index.roots.items()
+        for end in range(2, account.count(":") + 2)
+    }
+    ending = f":{name.strip().casefold()}"
+    found = [name] if name in known else [a for a in known if f":{a.casefold()}".endswith(ending)]
+    if len(found) != 1:
+        funds = [a for a, root in index.roots.items() if root in ("assets", "liabilities")]
+        choices = sorted(found or funds, key=lambda account: -likeness(account, name))[:8]
+        raise InputError(
+            f"{'Several accounts are' if found else 'No account with entries is'} called {name!r}. "
+            f"Name one, such as: {', '.join(choices)}."
+        )
+    return found[0], known[found[0]]
+
+
+def _moves(index: Index, account: str, first: int, last: int) -> list[Move]:
+    start, stop = np.searchsorted(index.days, (first, last + 1))
+    moves = []
+    for entry in index.entries[start:stop]:
+        net: dict[str, Decimal] = defaultdict(Decimal)
+        for posting in entry.postings if entry.kind == "transaction" else ():
+            if posting.under(account):
+                net[posting.currency] += posting.number
+        moves += [Move(entry, amount, currency) for currency, amount in net.items() if amount]
+    return moves
+
+
+def _with_currency(rows: Sequence[Row], moves: list[Move], given: str | None) -> list[Row]:
+    held = sorted({move.currency for move in moves})
+    if len(held) > 1 and not given and not all(row.currency for row in rows):
+        raise InputError(
+            f"The account moves in {' and '.join(held)}, and the statement does not say which it "
+            f"is in. Pass, for example, --currency {held[0]}."
+        )
+    usual = given.upper() if given else "".join(held[:1])
+    return [replace(row, currency=row.currency or usual) for row in rows]
+
+
+def _costs(rows: Sequence[Row], moves: list[Move], days: int) -> _Costs:
+    """A name that the row shares counts first, and then the days between them."""
+    alike: dict[tuple[Decimal, str], list[int]] = defaultdict(list)
+    for at, move in enumerate(moves):
+        alike[move.amount, move.currency].append(at)
+
+    def day(at: int) -> int:
+        return moves[at].entry.date.toordinal()
+
+    near = []
+    for row in rows:
+        same, today = alike[row.amount, row.currency], row.date.toordinal()
+        start, stop = (
+            bisect_left(same, today - days, key=day),
+            bisect_right(same, today + days, key=day),
+        )
+        near.append((same, range(start, stop)))
+    if sum(len(places) for _, places in near) > MAX_CANDIDATES:
+        raise InputError(
+            "Too many rows share an amount and a week. Lower --days, or split the file."
+        )
+    costs = {}
+    for at, (row, (same, places)) in enumerate(zip(rows, near, strict=True)):
+        for move in (same[place] for place in places):
+            entry = moves[move].entry
+            shared = max(likeness(row.description, name) for name in (entry.payee, entry.narration))
+            costs[at, move] = round(4 * (1 - shared)) * (days + 1) + _apart(row.date, entry.date)
+    return costs
+
+
+def _apart(one: date, other: date) -> int:
+    return abs((one - other).days)
+
+
+def _break_ties(costs: _Costs, rows: Sequence[Row], moves: list[Move], ties: TieBreaker) -> _Costs:
+    """Finer costs: where one side's best candidates are level, the scorer's order is added."""
+
+    def row_text(at: int) -> str:
+        return f"{rows[at].description} {money(abs(rows[at].amount), rows[at].currency)}"
+
+    finer = {pair: cost * 2 * MOST_TIED for pair, cost in costs.items()}
+    texts: tuple[Callable[[int], str], ...] = (row_text, lambda at: moves[at].entry.name)
+    for side in (0, 1):
+        candidates: dict[int, list[tuple[int, int]]] = defaultdict(list)
+        for pair in costs:
+            candidates[pair[side]].append(pair)
+        for own, pairs in candidates.items():
+            best = min(costs[pair] for pair in pairs)
+            level = [pair for pair in pairs if costs[pair] == best]
+            rivals = [texts[1 - side](pair[1 - side]) for pair in level]
+            if len(set(rivals)) > 1 and len(level) <= MOST_TIED:
+                question = f"Which of these is the same payment as {texts[side](own)!r}?"
+                for rank, place in enumerate(ties.order(question, list(map(Document, rivals)))):
+                    finer[level[place]] += rank
+    return finer
+
+
+def _pair(costs: _Costs, rows: int, moves: int) -> dict[int, int]:
+    """As many pairs as can be made, and of those pairings the cheapest."""
+    # Each row has a spare column, dearer than all real pairs together, that leaves it unmatched.
+    spare = (max(costs.values(), default=0) + 1) * (rows + 1)
+    edges = {pair: cost + 1 for pair, cost in costs.items()}
+    edges |= {(row, moves + row): spare for row in range(rows)}
+    places = tuple(np.array(list(edges), np.int32).T)
+    graph = coo_array((np.array(list(edges.values()), float), places), (rows, moves + rows))
+    paired = zip(*min_weight_full_bipartite_matching(graph.tocsr()), strict=True)
+    return {int(row): int(move) for row, move in paired if move < moves}
