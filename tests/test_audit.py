@@ -11,7 +11,6 @@ from midsight import Document, Example, MidsightError
 from midsight.cli.main import main
 from midsight.data.types import Dataset
 from midsight.report.charts import Chart
-from midsight.runs.execute import Execution
 from midsight.studies.audit.records import prompts
 from midsight.studies.audit.sweep import choose_slots, sweeps
 from midsight.studies.audit.task import recall
@@ -80,7 +79,7 @@ def test_a_resumed_run_has_the_same_records(reader, tmp_path):
             raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):
-        midsight.audit(reader, data(3), out=tmp_path / "a", execution=Execution(progress=stop))
+        midsight.audit(reader, data(3), out=tmp_path / "a", progress=stop)
     for name in "ab":
         midsight.audit(reader, data(3), out=tmp_path / name)
     first, second = ((tmp_path / name / "records.jsonl").read_bytes() for name in "ab")

@@ -189,15 +189,13 @@ def test_lengths_are_drawn_and_users_text_stays_text(tmp_path, monkeypatch):
 
 
 def test_a_stopped_run_reports_what_it_has_and_runs_compare(tmp_path):
-    from midsight.runs.execute import Execution
-
     def stop(done, total):
         if done == 2:
             raise KeyboardInterrupt
 
     with FakeServer(model()) as server:
         with pytest.raises(KeyboardInterrupt):
-            audit(server, tmp_path / "a", execution=Execution(progress=stop), concurrency=1)
+            audit(server, tmp_path / "a", progress=stop, concurrency=1)
         audit(server, tmp_path / "b", map(example, range(2)))
     assert main(["report", str(tmp_path / "a")]) == 0
     assert "not finished" in (tmp_path / "a/report.html").read_text()
@@ -216,3 +214,23 @@ def test_a_served_audit_never_imports_torch(tmp_path):
     with FakeServer(model()) as server:
         line = command(server, tmp_path, "--questions", "2")
         subprocess.run([sys.executable, "-c", script, *line], check=True, capture_output=True)
+
+
+def test_a_killed_run_resumes_to_the_same_records(tmp_path):
+    with FakeServer(model(ends)) as server:
+        line = command(server, tmp_path, "--questions", "8", "--concurrency", "1")
+
+        def answer(prompt):
+            if len(server.prompts) == 30:
+                process.kill()
+            return model(ends)(prompt)
+
+        server.answer = answer
+        process = subprocess.Popen([sys.executable, "-m", "midsight", *line])
+        assert process.wait() == -9
+        assert main(line) == 0
+        resumed = len(server.prompts)
+        assert main([*line, "--out", str(tmp_path / "whole")]) == 0
+        assert resumed - 30 < len(server.prompts) - resumed
+    first, second = ((tmp_path / name / "records.jsonl").read_bytes() for name in ("run", "whole"))
+    assert first == second

@@ -46,7 +46,6 @@ def test_the_default_avoids_the_papers_traps(output, answer, ours, papers):
             ["164.30 USD", "64.30 EUR", "€64.30", "6430 USD", "64.31", "9.10 USD or 64.30 USD"],
         ),
         ("amount", ["2016.00 USD"], ["2,016.00 USD"], ["On 2016-03-19, 5.00 USD"]),
-        ("date", ["2016-03-09"], ["2016-03-09", "March 9, 2016", "9th Mar 2016"], ["2016-03-19"]),
         ("none", ["none"], ["None.", "No entry matches.", "It doesn't match any."], ["Entry 3"]),
     ],
 )

@@ -17,7 +17,7 @@ import numpy as np
 from midsight.data.types import Example
 from midsight.errors import InputError
 from midsight.matching import holds_answer, words
-from midsight.quantities import holds_amount, holds_date, holds_number
+from midsight.quantities import holds_amount, holds_number
 
 CORRECT = 0.5
 """A score of at least this counts as correct."""
@@ -62,7 +62,7 @@ def token_f1(output: str, answers: Sequence[str], question: str = "") -> float:
     said, best = words(output), 0.0
     for answer in map(words, answers):
         # An answer made of the question's words alone ("X or Y?") keeps them.
-        choices = (articles | set(words(question)), articles, set())
+        choices: list[set[str]] = [articles | set(words(question)), articles, set()]
         given = next((found for found in choices if set(answer) - found), set())
         reply, truth = (Counter(w for w in text if w not in given) for text in (said, answer))
         if shared := (reply & truth).total():
@@ -80,7 +80,6 @@ MATCHES: dict[str, Callable[[str, Example], float]] = {
     "all": lambda output, example: all(holds_answer(output, [a]) for a in example.answers),
     "number": lambda output, example: holds_number(output, example.answers),
     "amount": lambda output, example: holds_amount(output, example.answers),
-    "date": lambda output, example: holds_date(output, example.answers, example.question),
     "none": lambda output, example: bool(_NOTHING.search(output)),
 }
 

@@ -1,4 +1,4 @@
-"""Numbers, amounts of money and dates in a reply, compared by value and never as substrings."""
+"""Numbers and amounts of money in a reply, compared as Decimal and never as substrings."""
 
 import re
 import unicodedata
@@ -18,13 +18,6 @@ _COUNTS = "zero one two three four five six seven eight nine ten eleven twelve"
 _SYMBOL = f"[{''.join(_SYMBOLS)}]"
 _CODE = r"[A-Z][A-Z0-9]{2,23}"
 _DATE = re.compile(r"\b\d{4}[-/]\d\d?[-/]\d\d?\b")
-_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
-_ANY_DATE = re.compile(
-    rf"{_DATE.pattern}|"
-    rf"\b(?:(?P<before>\d\d?)[a-z]{{0,2}} )?(?P<month>{'|'.join(_MONTHS)})[a-z]*\.? "
-    r"(?:(?P<day>\d\d?)[a-z]{0,2},? )?(?P<year>\d{4})\b",
-    re.IGNORECASE | re.ASCII,
-)
 _CITATION = re.compile(r"\[\d+\]")
 _QUANTITY = re.compile(
     rf"(?:\b(?P<code_before>{_CODE}) ?(?<!\d)(?=[-\d]))?(?P<open>\()?(?P<minus>(?<![\w)])-)?"
@@ -33,6 +26,11 @@ _QUANTITY = re.compile(
     rf"(?: ?(?P<scale>%|(?i:{'|'.join(_SCALES)})\b))?"
     rf"(?: ?(?P<after>{_SYMBOL}(?! ?\d)|{_CODE}\b|(?i:{'|'.join(_SPOKEN)})))?"
 )
+
+
+def currencies(unit: str) -> set[str]:
+    """The codes that a symbol or a word such as `dollars` may stand for."""
+    return _SYMBOLS.get(_SPOKEN.get(unit.lower().removesuffix("s"), unit), set())
 
 
 def holds_number(text: str, answers: Sequence[str]) -> bool:
@@ -67,32 +65,11 @@ def holds_amount(text: str, answers: Sequence[str]) -> bool:
         marked = [m for m in found if "." in m["digits"] or m["after"] or m["symbol"]]
         for match in (marked or found)[:1]:
             unit = match["after"] or match["symbol"] or match["code_before"] or currency
-            unit = _SPOKEN.get(unit.lower(), unit)
             spelled = f"{match['digits']} {currency}" in text
-            named = spelled or currency in _SYMBOLS.get(unit, {unit})
+            named = spelled or currency in {unit, *currencies(unit)}
             if named and _size(match) in wanted and not match["scale"]:
                 return True
     return False
-
-
-def holds_date(text: str, answers: Sequence[str], question: str) -> bool:
-    """Whether the first date in `text` that the question does not give is one of `answers`."""
-    said, given, wanted = (_dates(found) for found in (text, question, " ".join(answers)))
-    new = [day for day in said if day not in given or day in wanted]
-    return bool(new) and new[0] in wanted
-
-
-def _dates(text: str) -> list[tuple[int, int, int]]:
-    """Year, month and day of `2016-03-19`, `March 19, 2016` and `19 Mar 2016`."""
-    found = []
-    for match in _ANY_DATE.finditer(text):
-        if match["month"]:
-            month = _MONTHS.index(match["month"].lower()) + 1
-            found.append((int(match["year"]), month, int(match["before"] or match["day"] or 0)))
-        else:
-            year, month, day = map(int, re.split("[-/]", match[0]))
-            found.append((year, month, day))
-    return found
 
 
 def _quantities(text: str) -> Iterator[re.Match[str]]:

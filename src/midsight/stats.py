@@ -110,7 +110,9 @@ def points(estimate: Mapping[str, Any] | None) -> str:
 def _written(estimate: Mapping[str, Any] | None, layout: str, unit: str) -> str:
     if not estimate or estimate["value"] is None:
         return "–"
-    value, low, high = (layout.format(100 * (estimate[k] or 0)) for k in ("value", "low", "high"))
+    value, low, high = (
+        layout.format(round(100 * (estimate[k] or 0), 6)) for k in ("value", "low", "high")
+    )
     return value + unit + ("" if estimate["low"] is None else f" ({low} to {high})")
 
 

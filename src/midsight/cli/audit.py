@@ -51,7 +51,7 @@ def run(arguments: argparse.Namespace) -> int:
     reader = options.open_reader(arguments)
     with options.execution(arguments) as execution:
         judge = arguments.judge_model
-        result = audit(reader, arguments.data, judge=judge, execution=execution, **given)
+        result = audit(reader, arguments.data, judge=judge, **vars(execution), **given)
     if not isinstance(result, Run):
         options.print_cost(result, arguments.price)
         return 0
@@ -87,7 +87,9 @@ def _print(result: "Run") -> None:
     parts += [make(summary).text() for make, wanted in shown if wanted and summary["questions"]]
     parts.append(f"{summary['headline']}. [{summary['verdict']}]\n{summary['explanation']}")
     parts.append("\n".join(f"Note: {warning}" for warning in summary["warnings"]))
-    if summary["choice"]:
+    if summary["choice"] and len(summary["fixes"]) == 1:
+        parts.append(summary["choice"]["reason"])
+    elif summary["choice"]:
         lines = apply_lines(summary, str(result.folder / "profile.json")).split("\n")
         parts += [summary["choice"]["reason"], "\n".join(f"    {line}" for line in lines)]
     parts.append(f"Report: {result.report}")

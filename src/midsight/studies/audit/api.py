@@ -1,7 +1,7 @@
 """`midsight.audit`"""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from numbers import Integral
 from typing import Any
 
@@ -47,7 +47,9 @@ def audit(
     template: TemplateLike | None = None,
     price: tuple[float, float] | None = None,
     out: str | os.PathLike[str] | None = None,
-    execution: Execution | None = None,
+    workers: int | None = None,
+    scheduler: str | None = None,
+    progress: Callable[[int, int], None] | None = None,
     dry_run: bool = False,
     **options: Any,
 ) -> Run | Cost:
@@ -58,6 +60,7 @@ def audit(
     grades in its place. `margin` is in points. Calling again with the same arguments resumes.
     A dry run gives the `Cost` ahead and runs no model.
     """
+    execution = Execution(workers, scheduler, progress)
     reader = as_reader(model, template=template, **options)
     lengths = [] if documents is None else planning.listed(documents)
     if not all(isinstance(count, Integral) for count in lengths):
@@ -136,6 +139,8 @@ def _prepare(planned: planning.AuditPlan, reader: Reader, store: Store) -> Study
         store.keep("truncation", check)
         if check["truncated"]:
             return None
+        if store.kept("timing") is None:
+            store.keep("timing", task.time_served(reader, units))
     if planned.tuning and store.kept("tuned") is None:
         store.keep("tuned", planning.tune(planned, reader))
     tuned = store.kept("tuned") or {}

@@ -23,6 +23,8 @@ class Spread:
     best: int
     worst: int
     p: float
+    error: float
+    """The usual standard error of the difference between two slots."""
     detectable: float
     """The gap that this many questions find with a probability of `POWER`."""
     needed: int
@@ -65,15 +67,16 @@ def spread(table: np.ndarray, margin: float, seed: int = 0) -> Spread:
         int(means.argmax()),
         int(means.argmin()),
         float((largest >= largest[0] - 1e-9).mean()),
+        float(deviation / np.sqrt(n)),
         # A gap g adds g² to the mean of d².
         float(min(1, reach * deviation / np.sqrt(max(1, n - reach**2)))),
         int(np.ceil(((plain + max(usual, 1)) * deviation / margin) ** 2)),
     )
 
 
-def shape(means: np.ndarray) -> str:
-    """A name for the curve. A rise or fall counts from a third of the whole spread."""
-    step = np.ptp(means) / 3
+def shape(means: np.ndarray, error: float = 0.0) -> str:
+    """A name for the curve. A turn counts from a third of the spread, and must clear the noise."""
+    step = np.clip(1.5 * error, np.ptp(means) / 3, np.ptp(means) / 2)
     first, last, inside = means[0], means[-1], means[1:-1]
     if len(inside) and min(first, last) - inside.min() >= step:
         return "lost-in-the-middle" if inside.max() - max(first, last) < step else "uneven"

@@ -43,7 +43,7 @@ def choose_fix(
     usable = np.flatnonzero(~np.isnan(list(means.values())).any(0))
     rivals = [fix for fix in means if fix != PLAIN]
     if not rivals:
-        return Choice(PLAIN, "No fix was tried. Name some with --fixes.")
+        return Choice(PLAIN, "No fix was tried. Compare some with --fixes, such as reorder,focus.")
     if len(usable) < MIN_QUESTIONS:
         return Choice(PLAIN, f"Choosing a fix needs at least {MIN_QUESTIONS} questions.")
     shuffled = np.random.default_rng(seed).permutation(usable)

@@ -27,7 +27,10 @@ def summarize(store: Store) -> dict[str, Any]:
     settings, notes = store.header["settings"], store.header["notes"]
     tables = _read(store)
     margin, check = store.kept("margin") or verdict.DEFAULT_MARGIN, store.kept("truncation")
-    verdicts = {count: _verdict(tables, count, margin, check) for count in tables.slots}
+    verdicts = {
+        count: _verdict(tables, count, margin, check).among(int(tables.seen.sum()))
+        for count in tables.slots
+    }
     longest, counted = tables.documents, tables.counted
     methods = settings["fixes"] | (store.kept("tuned") or {})
     seconds = {fix: float(np.median(found)) for fix, found in tables.seconds.items()}
@@ -102,6 +105,8 @@ def _read(store: Store) -> Tables:
     """The tables. `records.jsonl` is written in the same pass."""
     settings = store.header["settings"]
     tables = Tables(settings)
+    for work in store.kept("timing") or ():
+        tables.add_spending(work)
     with replacing(store.folder / records.FILE) as file:
         for number, unit in store.results():
             tables.add(number, unit)

@@ -60,15 +60,18 @@ class Tables:
         self.seen[number], self.kinds[number] = True, unit["kind"]
         rows = (*unit["replies"], *unit["rankings"])
         self.swept[number] = any(row["slot"] is not None for row in rows)
-        self.usage.update(unit["usage"])
-        for fix, seconds in unit["seconds"].items():
-            self.seconds[fix].append(seconds)
+        self.add_spending(unit)
         for reply in unit["replies"]:
             self._add_reply(number, reply)
         if unit["rankings"]:
             self._add_rankings(number, unit["rankings"])
         if self.measure == "changes" and self.swept[number]:
             self._add_changes(number, unit)
+
+    def add_spending(self, work: Mapping[str, Any]) -> None:
+        self.usage.update(work["usage"])
+        for fix, seconds in work["seconds"].items():
+            self.seconds[fix].append(seconds)
 
     def _column(self, count: int, slot: int | None) -> int | slice:
         return slice(None) if slot is None else self.slots[count].index(slot)

@@ -1,7 +1,7 @@
 """One unit of an audit: a question at every slot, under every fix, with its controls."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -48,17 +48,13 @@ class AuditTask:
         number, example = unit
         work = _Work(self, reader, example, earlier or {})
         *shorter, longest = sweeps(example, self.slots, self.measure, self.seed)
-        # A server is timed before it has cached the prompts; a local model once it is warm.
-        timed = number < self.timed and earlier is None
-        if timed and not reader.is_local:
-            work.time(longest)
         for sweep in shorter:
             work.ask(sweep, reader.case(example.question, sweep.example.documents))
         case = reader.case(example.question, longest.example.documents)
         work.ask(longest, case, controls=True, states=number < self.probed)
         rankings = list(self._rankings(longest, case)) if example.gold and self.scorers else []
         del case  # frees its keys
-        if timed and reader.is_local:
+        if number < self.timed and reader.is_local:
             work.time(longest)
         data = {
             "question": example.question,
@@ -72,6 +68,15 @@ class AuditTask:
             "usage": work.usage,
         }
         return Result(data, work.arrays, not any(reply["failure"] for reply in work.replies))
+
+    def time_served(self, reader: Reader, units: Sequence[Unit]) -> list[dict[str, Any]]:
+        """A server is timed before the run: later, calls queue and it has cached the prompts."""
+        found = []
+        for _, example in units[: self.timed]:
+            work = _Work(self, reader, example, {})
+            work.time(sweeps(example, self.slots, self.measure, self.seed)[-1])
+            found.append({"seconds": work.seconds, "usage": work.usage})
+        return found
 
     def cost(self, reader: Reader, unit: Unit) -> Cost:
         number, example = unit
@@ -145,7 +150,7 @@ class _Work:
         }
         self.replies: list[dict[str, Any]] = []
         self.arrays: dict[str, np.ndarray] = {}
-        self.seconds: dict[str, float] = earlier.get("seconds", {})
+        self.seconds: dict[str, float] = {}
         self.usage: dict[str, int] = earlier.get("usage") or dict.fromkeys(
             ("calls", "uncounted_calls", "prompt_tokens", "completion_tokens"), 0
         )

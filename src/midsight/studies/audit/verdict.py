@@ -1,7 +1,7 @@
 """The verdict, and the rules that stop a broken experiment from giving one."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -31,12 +31,20 @@ class Verdict:
     text: str
     facts: dict[str, Any] = field(default_factory=dict)
 
+    def among(self, asked: int) -> "Verdict":
+        """With the `--questions` that would do, if as few of those asked were to count again."""
+        if self.name != TOO_FEW:
+            return self
+        counted, needed = self.facts["questions_counted"], self.facts["questions_needed"]
+        ask = -(-needed * asked // counted) if counted else needed
+        return replace(self, text=f"{self.text} Start a new run with --questions {ask}.")
+
     def json(self) -> dict[str, Any]:
         return {
             "verdict": self.name,
             "headline": self.headline,
             "explanation": self.text,
-            **dict.fromkeys(("cause", "bias", "questions_needed")),
+            **dict.fromkeys(("cause", "bias", "questions_counted", "questions_needed")),
             **self.facts,
         }
 
@@ -47,7 +55,8 @@ def invalid(cause: str, headline: str, text: str) -> Verdict:
 
 def judge_failures(failed: np.ndarray, slots: Sequence[int]) -> Verdict | None:
     """`failed` is [questions, slots]. A question with a failure is left out of every slot."""
-    lost, cure = int(failed.any(1).sum()), "Repeat the command to retry only the failed calls."
+    lost = int(failed.any(1).sum())
+    cure = "Mend the cause and repeat the command, which retries only the failed calls."
     if lost > len(failed) / 2:
         text = f"{lost} of {len(failed)} questions had a call that gave no answer. {cure}"
         return invalid("failures", "too many calls failed", text)
@@ -81,7 +90,7 @@ def judge(
         return broken
     found, means = spread(table, margin / 100), table.mean(0)
     bias = {
-        "shape": shape(means) if found.significant else None,
+        "shape": shape(means, found.error) if found.significant else None,
         "size": found.size.json(),
         "best_slot": slots[found.best],
         "worst_slot": slots[found.worst],
@@ -89,7 +98,9 @@ def judge(
         "level": LEVEL,
         "detectable": found.detectable,
     }
-    size, low, high = (100 * v for v in (found.size.value, found.size.low, found.size.high))
+    size, low, high = (
+        round(100 * v, 6) for v in (found.size.value, found.size.low, found.size.high)
+    )
     seen = (
         f"{quantity} is {means[found.best]:.0%} with the gold in slot {slots[found.best]} and "
         f"{means[found.worst]:.0%} in slot {slots[found.worst]}: a gap of {size:.0f} points "
@@ -98,7 +109,7 @@ def judge(
         else f"{quantity} is {means[0]:.0%} in every slot ({n:,} questions)."
     )
     if found.significant:
-        headline = f"Biased: {_SHAPES[shape(means)]}, by up to {size:.0f} points"
+        headline = f"Biased: {_SHAPES[shape(means, found.error)]}, by {size:.0f} points"
         return Verdict(BIASED, headline, seen, {"bias": bias})
     if high >= margin:
         text = f"{seen} Chance could explain that, but so could a bias of {margin:g} points."
@@ -167,6 +178,6 @@ def _too_few(n: int, needed: int, text: str, facts: dict[str, Any]) -> Verdict:
     return Verdict(
         TOO_FEW,
         f"Too few questions to tell: {n:,} counted, about {needed:,} needed",
-        f"{text} Run the audit with --questions {needed}.",
-        {**facts, "questions_needed": needed},
+        text,
+        {**facts, "questions_counted": n, "questions_needed": needed},
     )
