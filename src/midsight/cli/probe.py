@@ -5,9 +5,11 @@ import argparse
 from midsight.cli import options
 from midsight.cli.terminal import printable, progress
 
-_STUDY = ("documents", "questions", "slots", "seed", "columns", "move_pair", "max_new_tokens")
-_WORK = ("generate", "controls", "metric", "repeats", "penalty")
-_RUN = ("out", "dry_run", "workers", "scheduler")
+_PASSED_ON = (
+    *("documents", "questions", "slots", "seed", "columns", "move_pair", "max_new_tokens"),
+    *("generate", "controls", "metric", "repeats", "penalty", "out", "dry_run"),
+    *("workers", "scheduler"),
+)
 
 
 def _slots(text: str) -> int | list[int]:
@@ -33,22 +35,20 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
+    from midsight.report.page import Table
     from midsight.runs.study import Cost
     from midsight.studies.probe import verdict
     from midsight.studies.probe.api import probe
 
-    names = (*_STUDY, *_WORK, *_RUN)
-    given = {name: value for name in names if (value := getattr(arguments, name)) is not None}
+    given = {name: value for name in _PASSED_ON if (value := getattr(arguments, name)) is not None}
     reader = options.open_reader(arguments)
     with progress("questions") as extracting, progress("layers fitted") as fitting:
         found = probe(reader, arguments.data, progress=extracting, fit_progress=fitting, **given)
     if isinstance(found, Cost):
         options.print_cost(found)
         return 0
-    summary, rows = found.summary, verdict.rows(found.summary)
-    widths = [max(len(row[column]) for row in rows) for column in (0, 1)]
-    lines = [verdict.headline(summary), ""]
-    lines += [f"  {a:{widths[0]}}  {b:{widths[1]}}  against {c}" for a, b, c in rows]
-    lines += ["", *verdict.cautions(summary), f"Report: {found.report}"]
-    print(printable("\n".join(lines)))
+    summary = found.summary
+    table = Table(verdict.COLUMNS, verdict.rows(summary)).text()
+    notes = "\n".join([*verdict.cautions(summary), f"Report: {found.report}"])
+    print(printable("\n\n".join([verdict.headline(summary), table, notes])))
     return 0

@@ -15,7 +15,7 @@ from midsight.studies.probe import export
 from midsight.studies.probe.arrays import STATES
 from midsight.studies.probe.fits import PROBES
 from midsight.studies.probe.summary import peak_correlation
-from midsight.studies.probe.verdict import cautions, correlation, figure, headline, rows
+from midsight.studies.probe.verdict import COLUMNS, cautions, correlation, figure, headline, rows
 
 Summary = Mapping[str, Any]
 _TITLE = "Midsight probe"
@@ -107,7 +107,7 @@ def _slot_table(summary: Summary) -> Table:
 def _controls(summary: Summary) -> list[Block]:
     repeats = ", ".join(f"{value:.1%}" for value in summary["by_repeat"])
     caption = f"The probe under each fresh split of the questions: {repeats}."
-    blocks: list[Block] = [Table(["what", "accuracy", "read it against"], rows(summary), caption)]
+    blocks: list[Block] = [Table(COLUMNS, rows(summary), caption)]
     if summary["settings"]["gold"] != "moved":
         blocks.append(
             "One dictionary serves every slot here, and only the key marks a pair as gold. "
@@ -211,7 +211,9 @@ def _pca(store: Store, summary: Summary) -> Chart:
     slots = export.read(store.folder / STATES, "slot")[: len(spots)]
 
     def draw(axes: Axes) -> None:
-        dots = axes.scatter(*spots.T, c=slots, s=9, alpha=0.6, lw=0, rasterized=True)
+        dots = axes.scatter(
+            spots[:, 0], spots[:, 1], c=slots, s=9, alpha=0.6, lw=0, rasterized=True
+        )
         means = np.array([spots[slots == slot].mean(0) for slot in np.unique(slots)])
         axes.plot(*means.T, color="black", marker="o", markersize=4, linewidth=1)
         for slot, spot in zip(np.unique(slots), means, strict=True):

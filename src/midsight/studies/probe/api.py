@@ -3,16 +3,14 @@
 import heapq
 import os
 from collections.abc import Callable, Sequence
-from dataclasses import replace
+from dataclasses import asdict, replace
 from typing import Any
 
 from midsight.data.load import load_examples
 from midsight.data.types import Dataset
 from midsight.errors import InputError
 from midsight.metrics import MetricLike
-from midsight.opening import load
 from midsight.profile import DEFAULT_MAX_NEW_TOKENS
-from midsight.prompt import as_template
 from midsight.reader import Reader
 from midsight.runs.execute import Execution, estimate, execute
 from midsight.runs.store import open_run
@@ -21,6 +19,7 @@ from midsight.studies.probe.arrays import export_run
 from midsight.studies.probe.fits import DEFAULT_REPEATS, Fitting, fitted
 from midsight.studies.probe.plan import DEFAULT_SLOTS, holds_pairs, plan
 from midsight.studies.probe.softmax import DEFAULT_PENALTY
+from midsight.studies.readers import as_reader, suited
 from midsight.studies.registry import Run, finish
 
 DEFAULT_DATA = "kv"
@@ -50,12 +49,13 @@ def probe(
     scheduler: str | None = None,
     progress: Callable[[int, int], None] | None = None,
     fit_progress: Callable[[int, int], None] | None = None,
+    **options: Any,
 ) -> Run | Cost:
     """Probe each layer's last-token state for the gold's slot, and answer from the same prefill.
 
-    `model` is a `Reader` or anything that `midsight.load` takes; `data` is `kv` by default.
-    `slots` is a count or a list. `move_pair` moves one pair through a dictionary instead of
-    asking for each key in place. `generate` and `controls` limit the answers and the costly
+    `model` is a `Reader`, or whatever `midsight.load` takes, with its `options`. `data` is `kv`
+    by default. `slots` is a count or a list. `move_pair` moves one pair through a dictionary
+    instead of asking for each key in place. `generate` and `controls` limit the answers and the
     controls to that many questions. `repeats` and `penalty` only change the fit, so another call
     with the same `out` extracts nothing again. `dry_run` returns the `Cost` and writes nothing.
     """
@@ -67,22 +67,14 @@ def probe(
     dataset = load_examples(
         source, questions=questions, documents=documents, seed=seed, columns=columns
     )
-    reader = _prompted(model if isinstance(model, Reader) else load(model), dataset, max_new_tokens)
-    study = plan(
-        dataset,
-        reader.template,
-        slots=slots,
-        seed=seed,
-        move_pair=move_pair,
-        generate=generate,
-        controls=controls,
-        metric=metric,
-    )
+    reader = _prompted(as_reader(model, **options), dataset, max_new_tokens)
+    study = plan(dataset, reader.template, slots, seed, move_pair, generate, controls, metric)
     if dry_run:
         return estimate(study, reader)
     estimate(_longest(study), reader)  # a prompt that cannot fit is refused now, not hours in
     folder = execute(study, reader, out, execution)
     with open_run(folder) as store:
+        store.keep("fitting", asdict(fitting))
         fitted(export_run(store), seed, fitting, fit_progress)
     return finish(folder)
 
@@ -96,12 +88,7 @@ def _prompted(reader: Reader, dataset: Dataset, max_new_tokens: int | None) -> R
         )
     if max_new_tokens is None and holds_pairs(dataset):
         max_new_tokens = PAIR_TOKENS if reader.max_new_tokens == DEFAULT_MAX_NEW_TOKENS else None
-    system, template = reader.template.system, None
-    if dataset.template and reader.template == as_template(None, system):
-        template = dataset.template
-    elif holds_pairs(dataset) and reader.template == as_template("question-both", system):
-        template = "kv-both"
-    return reader.with_prompt(template, system, max_new_tokens)
+    return suited(as_reader(reader, max_new_tokens=max_new_tokens), dataset)
 
 
 def _longest(study: Study) -> Study:

@@ -44,7 +44,8 @@ class Extraction:
 
     def run(self, reader: Reader, unit: Unit, earlier: dict[str, Any] | None) -> Result:
         engine, placed = _local(reader), self.placed(unit.example)
-        arrays, replies = {}, []
+        arrays: dict[str, np.ndarray] = {}
+        replies = []
         for batch in self._batches(reader.template, unit):
             requests = [request for own in batch.values() for request in own]
             found = engine.complete(requests, _limit(reader, unit), states=True)

@@ -38,7 +38,6 @@ class Fitting:
 class Fits:
     """`probes` has `gold`, `shuffled`, and each control with its `NAME_reference`."""
 
-    fitting: Fitting
     probes: dict[str, HeldOut]
     pca: np.ndarray  # [first prompts, 2]
     pca_variance: np.ndarray  # [2]: the share of each component
@@ -51,18 +50,14 @@ def can_fit(groups: np.ndarray) -> bool:
 def fitted(
     found: Extracted,
     seed: int,
-    fitting: Fitting | None = None,
+    fitting: Fitting,
     progress: Callable[[int, int], None] | None = None,
 ) -> Fits:
-    """The fits on disk if they are still right, else new ones. No `fitting` means the last used."""
+    """The fits on disk if they are still right, else new ones."""
     path = found.path.with_name(PROBES)
-    saved = export.metadata_of(path)
-    if fitting is None:
-        known = saved.get("version") == VERSION
-        fitting = Fitting(**json.loads(saved["fitting"])) if known else Fitting()
     metadata = {"format": FORMAT, "version": VERSION, "stamp": found.stamp}
     metadata["fitting"] = json.dumps(asdict(fitting) | {"penalty": float(fitting.penalty)})
-    if saved != metadata:
+    if export.metadata_of(path) != metadata:
         probes = _fit(found, seed, fitting, progress or (lambda done, total: None))
         arrays = {
             f"{name}.{part.name}": np.ascontiguousarray(getattr(probe, part.name))
@@ -74,7 +69,7 @@ def fitted(
     arrays = safetensors.numpy.load_file(path)
     names = sorted(name.removesuffix(".test") for name in arrays if name.endswith(".test"))
     probes = {n: HeldOut(*(arrays[f"{n}.{part.name}"] for part in fields(HeldOut))) for n in names}
-    return Fits(fitting, probes, arrays["pca"], arrays["pca_variance"])
+    return Fits(probes, arrays["pca"], arrays["pca_variance"])
 
 
 def _fit(
@@ -94,7 +89,8 @@ def _fit(
             jobs[f"{name}_states", size] = {name: (slots[:size], 1)}
             jobs.setdefault(("states", size), {})[f"{name}_reference"] = (slots[:size], 1)
     total = len(jobs) * export.count_layers(found.path, "states")
-    done, probes = count(1), {}
+    done = count(1)
+    probes: dict[str, HeldOut] = {}
     progress(0, total)
     for (array, size), labellings in jobs.items():
         results = cross_fit(

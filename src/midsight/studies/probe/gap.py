@@ -68,11 +68,11 @@ def gap_figures(
                 values[slots == slot], groups[slots == slot]
             )
         by_slot.append(row)
-    paired = (group_means(values, groups) for values in (hits + 0 * correct, correct))
+    knows = group_means(np.where(np.isnan(correct), np.nan, hits), groups)
     return {
         **{name: value for name, (value, _) in found.items()},
         "intervals": {name: interval for name, (_, interval) in found.items()},
-        "gap": stats.difference(*paired).json(),
+        "gap": stats.difference(knows, group_means(correct, groups)).json(),
         "chance": 1 / len(by_slot),
         "layer": probe.layer,
         "questions": len(np.unique(groups)),

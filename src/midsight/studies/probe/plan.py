@@ -26,7 +26,6 @@ def holds_pairs(dataset: Dataset) -> bool:
 def plan(
     dataset: Dataset,
     template: Template,
-    *,
     slots: int | Sequence[int] = DEFAULT_SLOTS,
     seed: int = 0,
     move_pair: bool = False,

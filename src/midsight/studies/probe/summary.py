@@ -10,7 +10,7 @@ from midsight.runs.store import Store
 from midsight.studies.probe import export
 from midsight.studies.probe.arrays import Extracted, export_run
 from midsight.studies.probe.extract import CONTROLS
-from midsight.studies.probe.fits import Fits, can_fit, fitted
+from midsight.studies.probe.fits import Fits, Fitting, can_fit, fitted
 from midsight.studies.probe.folds import HeldOut
 from midsight.studies.probe.gap import gap_figures, group_means
 
@@ -21,7 +21,8 @@ def summarize(store: Store) -> dict[str, Any]:
     found, seed = export_run(store), store.header["settings"]["seed"]
     if not can_fit(found.groups):  # stopped after too few questions
         return {**dict.fromkeys(HEADLINE), "prompts": len(found.slots)}
-    fits = fitted(found, seed)
+    fitting = Fitting(**store.kept("fitting") or {})
+    fits = fitted(found, seed, fitting)
     probe, control = fits.probes["gold"], fits.probes["shuffled"]
     summary = gap_figures(probe, control, found.slots, found.groups, found.correct, found.cut)
     test, validation = probe.test.mean(0), probe.validation.mean(0)  # [layers, prompts]
@@ -31,14 +32,14 @@ def summarize(store: Store) -> dict[str, Any]:
         above = row["probe_interval"][0] > summary["chance"]
         row["peak_layer"] = peak_layer(validation[:, own], found.groups[own]) if above else None
         row["by_layer"] = test[:, own].mean(1)
-    lost = (group_means(hits, found.groups) for hits in (probe.hits.mean(0), test[-1]))
+    chosen, last = (group_means(hits, found.groups) for hits in (probe.hits.mean(0), test[-1]))
     return summary | {
-        "fitting": asdict(fits.fitting),
+        "fitting": asdict(fitting),
         "chosen_layers": probe.layers,
         "by_repeat": probe.hits.mean(1),
         "by_layer": [stats.clustered(hits, found.groups).json() for hits in test],
         "shuffled_by_layer": control.test.mean((0, 2)),
-        "drop_at_last_layer": stats.difference(*lost).json(),
+        "drop_at_last_layer": stats.difference(chosen, last).json(),
         "peak_correlation": peak_correlation(summary["by_slot"], seed),
         "replies": _replies(found),
         "controls": {name: _control(name, fits, found) for name in CONTROLS},

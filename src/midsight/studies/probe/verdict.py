@@ -7,6 +7,7 @@ from midsight.stats import percent, points
 from midsight.studies.probe.gap import MIN_QUESTIONS
 
 Summary = Mapping[str, Any]
+COLUMNS = ("what", "accuracy", "read it against")
 _CONTROLS = {"unrelated": "probe, unrelated question", "unnumbered": "probe, unnumbered documents"}
 
 
