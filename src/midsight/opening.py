@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from midsight.errors import InputError
 from midsight.models.base import Model
-from midsight.profile import Profile, shipped_profiles
+from midsight.profile import UNFITTED_FIX, UNFITTED_SCORER, Profile, shipped_profiles
 from midsight.prompt import TemplateLike
 from midsight.reader import Reader
 
@@ -117,8 +117,8 @@ def _profile(given: Profile | None, model: Model, engine: "Engine | None") -> Pr
             f"{given.model}, not for {model.name} at this endpoint. Audit the endpoint to make one."
         )
     if given is None:
-        scorer = shipped.scorer if shipped else "heads" if engine else "bm25"
-        given = Profile(model.name, scorer=scorer, fix="reorder" if engine else "none")
+        scorer = shipped.scorer if shipped else UNFITTED_SCORER if engine else "bm25"
+        given = Profile(model.name, scorer=scorer, fix=UNFITTED_FIX if engine else "none")
     # A probe belongs to the model that scores, not to the endpoint.
     return replace(
         given, probe=shipped and shipped.probe, fusions=shipped.fusions if shipped else []

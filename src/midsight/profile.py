@@ -8,6 +8,8 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from midsight.errors import InputError
 from midsight.files import write_text
 from midsight.prompt import Template, as_template
@@ -17,7 +19,7 @@ MAX_BYTES = 8 << 20
 SHIPPED = Path(__file__).parent / "profiles"
 
 DEFAULT_MAX_NEW_TOKENS = 64
-UNFITTED_SCORER = "heads"
+UNFITTED_SCORER = "fusion"
 UNFITTED_FIX = "reorder"
 
 
@@ -34,6 +36,12 @@ class Probe:
     def depth(self) -> int:
         return max(layer for layer, _ in self.heads) + 1
 
+    def apply(self, features: np.ndarray, lengths: np.ndarray) -> np.ndarray:
+        """A logit for each document, from [documents, layers, heads, 2] features."""
+        layers, heads = np.transpose(self.heads)
+        weighted = np.ascontiguousarray(features[:, layers, heads]) * self.weights
+        return weighted.sum((1, 2)) + self.length * np.log(lengths)
+
 
 @dataclass(frozen=True)
 class Profile:
@@ -47,7 +55,7 @@ class Profile:
     fix: str = UNFITTED_FIX
     probe: Probe | None = None
     fusions: list[dict[str, float]] = field(default_factory=list)
-    """Weights by scorer. The first whose scorers can all read the text is used."""
+    """Weights by signal. The first whose signals can all be had for the text is used."""
     slot_bias: list[float] = field(default_factory=list)
     """A neutral document's attention in each slot, as a multiple of the mean."""
     slot_accuracy: dict[str, float] = field(default_factory=dict)
@@ -124,7 +132,7 @@ class Profile:
         if self.probe:
             numbers += [self.probe.length, self.probe.depth]
             for head, weights in zip(self.probe.heads, self.probe.weights, strict=True):
-                numbers += [*head, *weights]
+                numbers += [head[0], head[1], weights[0], weights[1]]
         if not all(isinstance(number, int | float) for number in numbers):
             raise TypeError("a number is missing")
         if not all(isinstance(t, str) for t in (self.scorer, self.fix, self.fingerprint or "")):

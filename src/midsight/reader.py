@@ -228,10 +228,7 @@ class Reader:
 
 def _rank(case: Case, scorer: Scorer) -> Ranking:
     scores = case.scores(scorer, tuple(range(len(case.documents))))
-    probabilities = None
-    if scores.logits:
-        odds = np.exp(scores.values - scores.values.max())
-        probabilities = (odds / odds.sum()).tolist()
+    probabilities = scores.probabilities.tolist() if scores.logits else None
     values, cut = scores.values.tolist(), list(scores.cut)
     return Ranking(scores.best_first(), values, str(scorer), probabilities, scores.prompt, cut)
 

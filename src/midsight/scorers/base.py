@@ -34,6 +34,11 @@ class Scores:
     """Places of the documents that were too long to be read whole."""
 
     @property
+    def probabilities(self) -> np.ndarray:
+        odds = np.exp(self.standard - self.standard.max())
+        return np.asarray(odds / odds.sum())
+
+    @property
     def standard(self) -> np.ndarray:
         """The values in comparable units: logits as they are, others as z-scores."""
         return (self.values - self.values.mean()) / self.unit
@@ -90,6 +95,11 @@ class Case:
     def workspace(self) -> "Workspace":
         return self.local.workspace()
 
+    @cached_property
+    def filled(self) -> Order:
+        """The documents that are not blank: what a scorer that ignores order is given."""
+        return tuple(index for index, document in enumerate(self.documents) if not document.blank)
+
     def message(self, order: Order) -> Message:
         return self.template.write(self.question, [self.documents[index] for index in order])
 
@@ -98,8 +108,7 @@ class Case:
         blank = np.array([self.documents[index].blank for index in order], bool)
         if blank.all():
             return Scores(np.zeros(len(order)))
-        filled = tuple(i for i, document in enumerate(self.documents) if not document.blank)
-        scored = order if scorer.positional else filled
+        scored = order if scorer.positional else self.filled
         raw = self.raw_scores(replace(scorer, recency=0.0), scored)
         values = np.zeros(len(self.documents))
         values[list(scored)] = raw.values

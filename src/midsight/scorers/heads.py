@@ -6,32 +6,53 @@ from dataclasses import dataclass
 import numpy as np
 
 from midsight.data.types import Document
+from midsight.errors import InputError
 from midsight.prompt import NULL_QUESTION, as_template
 from midsight.scorers.base import Case, Scorer, Scores
 
 # The probe has a prompt of its own, so that it holds under any template that the user answers with.
 _TEMPLATE = as_template().unnumbered()
+_UNFITTED_HEADS = 8
+
+
+def default_depth(layers: int) -> int:
+    """The heads that find evidence lie in the middle layers."""
+    return max(1, round(layers * 2 / 3))
 
 
 def head_features(
     case: Case, documents: Sequence[Document], depth: int
 ) -> tuple[np.ndarray, np.ndarray]:
-    """[documents, depth, heads, features] and [documents] log lengths, centred over documents."""
+    """[documents, depth, heads, 2] and the documents' [documents] lengths in tokens.
+
+    The two features are the log of the question's mean attention on the document, and that minus
+    the same under the null question.
+    """
     tokens = case.local.tokens
-    suffixes, rows = [], []
+    suffixes, asked_from = [], []
     for question in (case.question, NULL_QUESTION):
         prompt = tokens.encode(_TEMPLATE.write(question, [Document("x")]))
         start, stop = prompt.spans[0]
         prefix = tuple(prompt.ids[:start])
-        suffixes.append(tuple(prompt.ids[stop + 1 :]))
-        rows.append(slice(prompt.question[0] - stop - 1, prompt.question[1] - stop - 1))
+        # Each document ends with its own line break, which stands in for the suffix's first token.
+        first = min(stop + 1, prompt.question[0])
+        suffixes.append(tuple(prompt.ids[first : prompt.question[1]]))
+        asked_from.append(prompt.question[0] - first)
     encoded = [tuple(tokens.plain(_TEMPLATE.line(d, 0) + "\n")) for d in documents]
-    real, null = case.local.isolated.read(prefix, encoded, suffixes, depth)
-    asked = np.log(real.mass[:, :, rows[0]].mean(2) + 1e-9)
-    unasked = np.log(null.mass[:, :, rows[1]].mean(2) + 1e-9)
+    readings = case.local.isolated.read(prefix, encoded, suffixes, depth)
+    asked, unasked = (
+        np.log(reading.mass[:, :, row:].mean(2) + 1e-9)
+        for reading, row in zip(readings, asked_from, strict=True)
+    )
     features = np.stack([asked, asked - unasked], -1).transpose(2, 0, 1, 3)
-    lengths = np.log([len(ids) for ids in encoded])
-    return features - features.mean(0), lengths - lengths.mean()
+    return features, np.array([len(ids) for ids in encoded])
+
+
+def unfitted_scores(features: np.ndarray) -> np.ndarray:
+    """The mean log attention of the heads that this question moves most towards one document."""
+    late = features[:, features.shape[1] // 3 :].reshape(len(features), -1, 2)
+    gain = np.exp(late[..., 0]) - np.exp(late[..., 0] - late[..., 1])
+    return late[:, np.argsort(-gain.max(0))[:_UNFITTED_HEADS], 0].mean(1)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -41,12 +62,12 @@ class Heads(Scorer):
     name = "heads"
 
     def score(self, case: Case, documents: Sequence[Document]) -> Scores:
-        probe = case.profile.probe
+        probe, engine = case.profile.probe, case.local
         if probe is None:
-            depth = max(1, case.local.layers * 2 // 3)
-            features, _ = head_features(case, documents, depth)
-            return Scores(features[:, depth // 2 :, :, 1].mean((1, 2)))
-        features, lengths = head_features(case, documents, probe.depth)
-        layers, heads = np.transpose(probe.heads)
-        values = (features[:, layers, heads] * probe.weights).sum((1, 2)) + probe.length * lengths
-        return Scores(values, logits=True)
+            features, _ = head_features(case, documents, default_depth(engine.layers))
+            return Scores(unfitted_scores(features))
+        if probe.depth > engine.layers or max(head for _, head in probe.heads) >= engine.heads:
+            raise InputError("The profile names a head that the model lacks. Run `midsight fit`.")
+        values = probe.apply(*head_features(case, documents, probe.depth))
+        # A sorted sum does not depend on the order, even in its last bit.
+        return Scores(values - np.sort(values).mean(), logits=True)

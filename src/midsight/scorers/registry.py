@@ -10,6 +10,7 @@ from midsight.scorers.base import Scorer
 from midsight.scorers.bm25 import Bm25
 from midsight.scorers.calibrated import Calibrated
 from midsight.scorers.cross_encoder import CrossEncoder
+from midsight.scorers.fusion import Fusion
 from midsight.scorers.heads import Heads
 from midsight.scorers.null_query import NullQuery
 from midsight.scorers.query_likelihood import QueryLikelihood
@@ -20,6 +21,7 @@ from midsight.scorers.slot_bias import SlotBias
 SCORERS: dict[str, type[Scorer]] = {
     scorer.name: scorer
     for scorer in (
+        Fusion,
         Heads,
         Attention,
         Calibrated,

@@ -1,0 +1,1 @@
+"""Fitting a profile: the probe, the fusion of scorers, and the choice of a fix."""
