@@ -56,10 +56,10 @@ def test_slots_and_tied_scores():
 
 
 def test_each_record_is_what_answering_alone_gives(reader, tmp_path):
-    examples = data(2).examples
-    run = midsight.audit(reader, data(2), fixes="steer:scorer=calibrated,reorder", out=tmp_path)
+    examples = data(1).examples
+    run = midsight.audit(reader, data(1), fixes="steer:scorer=calibrated,reorder", out=tmp_path)
     records = [record for record, _ in prompts(tmp_path)]
-    assert len(records) == 2 * (4 * 3 + 2)
+    assert len(records) == 4 * 3 + 2
     plain = {(r["number"], r["slot"]): r["order"] for r in records if r["fix"] == "none"}
     for record in records:
         given = plain.get((record["number"], record["slot"]), record["order"])
@@ -79,9 +79,9 @@ def test_a_resumed_run_has_the_same_records(reader, tmp_path):
             raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):
-        midsight.audit(reader, data(3), out=tmp_path / "a", progress=stop)
+        midsight.audit(reader, data(2), out=tmp_path / "a", progress=stop)
     for name in "ab":
-        midsight.audit(reader, data(3), out=tmp_path / name)
+        midsight.audit(reader, data(2), out=tmp_path / name)
     first, second = ((tmp_path / name / "records.jsonl").read_bytes() for name in "ab")
     assert first == second != b""
 

@@ -134,6 +134,8 @@ def test_with_no_answers_it_counts_changes(tmp_path):
         assert audit(server, tmp_path / "a", examples).summary["verdict"] == "biased"
         server.answer = model()
         assert audit(server, tmp_path / "b", examples).summary["verdict"] == "no-detectable-bias"
+        server.answer = lambda prompt: "I cannot tell."
+        assert audit(server, tmp_path / "c", examples).summary["cause"] == "needs-no-documents"
 
 
 def test_kinds_that_cannot_show_bias_stay_out_of_the_verdict(tmp_path):
@@ -206,17 +208,11 @@ def test_a_stopped_run_reports_what_it_has_and_runs_compare(tmp_path):
     assert main(["report", str(tmp_path)]) == 2
 
 
-def test_a_served_audit_never_imports_torch(tmp_path):
+def test_a_killed_run_resumes_to_the_same_records_and_never_imports_torch(tmp_path):
     script = (
         "import sys; from midsight.cli.main import main; "
         "sys.exit(main(sys.argv[1:]) or 'torch' in sys.modules)"
     )
-    with FakeServer(model()) as server:
-        line = command(server, tmp_path, "--questions", "2")
-        subprocess.run([sys.executable, "-c", script, *line], check=True, capture_output=True)
-
-
-def test_a_killed_run_resumes_to_the_same_records(tmp_path):
     with FakeServer(model(ends)) as server:
         line = command(server, tmp_path, "--questions", "8", "--concurrency", "1")
 
@@ -228,7 +224,7 @@ def test_a_killed_run_resumes_to_the_same_records(tmp_path):
         server.answer = answer
         process = subprocess.Popen([sys.executable, "-m", "midsight", *line])
         assert process.wait() == -9
-        assert main(line) == 0
+        subprocess.run([sys.executable, "-c", script, *line], check=True, capture_output=True)
         resumed = len(server.prompts)
         assert main([*line, "--out", str(tmp_path / "whole")]) == 0
         assert resumed - 30 < len(server.prompts) - resumed

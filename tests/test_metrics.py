@@ -75,3 +75,13 @@ def test_a_callable_is_checked():
         score("x", "y", metric=lambda output, answers: "yes")
     with pytest.raises(MidsightError, match="Unknown metric"):
         score("x", "y", metric="bleu")
+
+
+def test_another_function_is_another_run():
+    def longer(limit):
+        return lambda output, answers: len(output) > limit
+
+    functions = (longer(1), longer(1), longer(2), lambda output, answers: len(output) < 1)
+    first, same, *others = (as_metric(function, []).describe() for function in functions)
+    assert first == same
+    assert first not in others

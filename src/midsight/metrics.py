@@ -1,15 +1,15 @@
 """Is a reply right? A metric scores it from 0 to 1. Some examples name a check of their own."""
 
 import hashlib
-import inspect
 import re
 import string
 from collections import Counter
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from numbers import Real
 from statistics import median
+from types import CodeType, FunctionType
 from typing import Any, Protocol
 
 import numpy as np
@@ -103,9 +103,7 @@ class Custom:
 
     def describe(self) -> str:
         name = getattr(self.function, "__qualname__", type(self.function).__qualname__)
-        with suppress(OSError, TypeError):  # a function typed at a prompt has no source
-            name += "@" + hashlib.sha256(inspect.getsource(self.function).encode()).hexdigest()[:8]
-        return name
+        return f"{name}@{hashlib.sha256(repr(_essence(self.function)).encode()).hexdigest()[:8]}"
 
     def scores(self, example: Example, outputs: Sequence[str]) -> list[float | None]:
         found = [self.function(output, list(example.answers)) for output in outputs]
@@ -151,3 +149,23 @@ def grade(metric: Metric, example: Example, outputs: Sequence[str]) -> list[floa
 def _length(answer: str) -> float:
     """In words. In a script without spaces, a word is about two characters."""
     return max(len(answer.split()), sum(word >= "\u0e00" for word in words(answer)) / 2)
+
+
+def _essence(value: Any) -> Any:
+    """What a function is made of, as far as that is the same in every process.
+
+    Another function must not resume this one's run, and one typed at a prompt has no source.
+    """
+    if isinstance(value, partial):
+        return _essence((value.func, value.args, tuple(value.keywords.items())))
+    if isinstance(value, FunctionType):
+        cells = tuple(cell.cell_contents for cell in value.__closure__ or ())
+        captured = tuple(cell for cell in cells if not callable(cell))
+        return _essence((value.__code__, value.__defaults__, captured))
+    if isinstance(value, CodeType):
+        return value.co_code, value.co_names, _essence(value.co_consts)
+    if isinstance(value, tuple):
+        return tuple(map(_essence, value))
+    if isinstance(value, frozenset):
+        return sorted(map(repr, value))
+    return value if isinstance(value, str | Real) else type(value).__qualname__

@@ -93,7 +93,7 @@ def _accuracy_chart(summary: Summary) -> Chart:
     }
     caption = "The same questions and documents at every point. Bands are 95% intervals."
     x_label = f"{_SLOT}, among {summary['documents']}"
-    name = tables.score_name(summary)
+    name = summary["score_name"]
     return line_chart("accuracy-by-slot", caption, series, x_label, name, levels=levels)
 
 
@@ -127,7 +127,7 @@ def _kinds(summary: Summary) -> list[Block]:
         if row["fixes"] and row["fixes"]["none"]["by_slot"]
     ]
     if 1 < len(series) <= 7:
-        name = tables.score_name(summary)
+        name = summary["score_name"]
         blocks.append(line_chart("accuracy-by-kind", "With no fix.", series, _SLOT, name))
     rows = [
         [kind, *(percent(found["1"]["mean"]) for found in row["recall"].values())]
@@ -150,7 +150,7 @@ def _length_chart(summary: Summary) -> Chart:
         grid,
         _SLOT,
         "documents",
-        tables.score_name(summary),
+        summary["score_name"],
         x_ticks=["earliest", *[""] * (width - 2), "latest"],
         y_ticks=list(curves),
         percent=True,

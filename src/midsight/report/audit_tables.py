@@ -8,10 +8,6 @@ from midsight.stats import percent, points
 Summary = dict[str, Any]
 
 
-def score_name(summary: Summary) -> str:
-    return "token F1" if summary["settings"]["metric"] == "f1" else "accuracy"
-
-
 def accuracy(summary: Summary) -> Table:
     fixes = summary["fixes"]
     rows = [
@@ -23,7 +19,7 @@ def accuracy(summary: Summary) -> Table:
     rows.append(["closed book", percent(summary["closed_book"]), *blank])
     count = fixes["none"]["accuracy"]["n"]
     caption = f"{count:,} questions, {summary['documents']} documents. 95% intervals in brackets."
-    return Table([score_name(summary), *fixes], rows, caption)
+    return Table([summary["score_name"], *fixes], rows, caption)
 
 
 def fixes(summary: Summary) -> Table:
@@ -38,7 +34,7 @@ def fixes(summary: Summary) -> Table:
         ]
         for label, fix in summary["fixes"].items()
     ]
-    name = "answer changes" if key == "changed" else score_name(summary)
+    name = "answer changes" if key == "changed" else summary["score_name"]
     caption = (
         "The mean over slots, and its paired difference from none in points. Time is the median "
         f"of {summary['fixes']['none']['timed_questions']} answers, each alone and with nothing "
@@ -68,7 +64,7 @@ def kinds(summary: Summary) -> Table:
             rows.append([*lead, label, percent(found["accuracy"]), points(found["difference"])])
             lead = ["", ""]
     caption = "Kinds marked * are no part of the verdict. Differences are paired, from none."
-    return Table(["kind", "questions", "fix", score_name(summary), "difference"], rows, caption)
+    return Table(["kind", "questions", "fix", summary["score_name"], "difference"], rows, caption)
 
 
 def lengths(summary: Summary) -> Table:

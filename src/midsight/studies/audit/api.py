@@ -102,9 +102,11 @@ def audit(
     if dry_run:
         return estimate(planned.study, reader)
     folder, header = locate(planned.study, reader, out)
-    if not (folder / FILE).exists():
+    if new := not (folder / FILE).exists():
         planning.check_lengths(planned, reader)
     with start_run(folder, header) as store:
+        if not new and not store.done():  # it may have taken the place of an empty run
+            planning.check_lengths(planned, reader)
         store.keep("margin", margin)
         if price:
             store.keep("price", price)

@@ -46,7 +46,7 @@ def choose_fix(
         return Choice(PLAIN, "No fix was tried. Compare some with --fixes, such as reorder,focus.")
     if len(usable) < MIN_QUESTIONS:
         return Choice(PLAIN, f"Choosing a fix needs at least {MIN_QUESTIONS} questions.")
-    shuffled = np.random.default_rng(seed).permutation(usable)
+    shuffled = np.random.default_rng(abs(seed)).permutation(usable)
     choosing, testing = np.split(shuffled, [round(_CHOOSING * len(usable))])
     accuracy = {fix: means[fix][choosing].mean() for fix in rivals}
     best = max(rivals, key=accuracy.__getitem__)

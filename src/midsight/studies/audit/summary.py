@@ -51,6 +51,7 @@ def summarize(store: Store) -> dict[str, Any]:
         "model": (settings["model"] or {}).get("name"),
         "data": notes["data"],
         "measure": tables.measure,
+        "score_name": tables.score_name,
         "questions": int(tables.seen.sum()),
         "documents": longest,
         "slots": tables.slots[longest],
@@ -129,9 +130,9 @@ def _verdict(
     if broken := verdict.judge_failures(tables.failed[count][counted], slots):
         return broken
     if tables.measure == "changes":
-        pairs = np.stack([tables.changed[count, PLAIN], tables.noise], 1)
-        changed, noise = pairs[_whole(pairs, counted)].T
-        return verdict.judge_changes(changed, noise, margin)
+        table = np.stack([tables.changed[count, PLAIN], *tables.control_changed.values()], 1)
+        changed, noise, closed = table[_whole(table, counted)].T
+        return verdict.judge_changes(changed, noise, closed, margin)
     if tables.measure == "ranking":
         scorer, place = next(iter(tables.recall)), int(count > RECALL_AT[-1])
         table, name = tables.recall[scorer][..., place], f"Recall@{RECALL_AT[place]} of {scorer}"
@@ -139,7 +140,9 @@ def _verdict(
     table = tables.scores[count, PLAIN]
     rows = _whole(table, counted)
     alone, closed = (tables.controls[label][rows] for label in (GOLD_ALONE, CLOSED_BOOK))
-    return verdict.judge(table[rows], slots, margin, alone=alone, closed=closed)
+    return verdict.judge(
+        table[rows], slots, margin, alone=alone, closed=closed, quantity=tables.score_name
+    )
 
 
 def _fix(tables: Tables, count: int, fix: str) -> dict[str, Any]:

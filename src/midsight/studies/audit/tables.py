@@ -21,6 +21,7 @@ class Tables:
     def __init__(self, settings: Mapping[str, Any]) -> None:
         self.measure: str = settings["measure"]
         self.slots: dict[int, list[int]] = {int(k): v for k, v in settings["slots"].items()}
+        self.score_name = "token F1" if settings["metric"] == "f1" else "accuracy"
         self.documents = max(self.slots)
         self.fixes: list[str] = list(settings["fixes"])
         n, width = settings["questions"], len(self.slots[self.documents])
@@ -39,7 +40,7 @@ class Tables:
         self.failed = {count: np.zeros((n, len(s)), bool) for count, s in self.slots.items()}
         self.controls = {label: empty() for label in (CLOSED_BOOK, GOLD_ALONE)}
         self.changed = {key: empty() for key in self.scores}
-        self.noise = np.zeros(n)
+        self.control_changed = {REPEAT: np.zeros(n), CLOSED_BOOK: empty()}
         self.recall = {scorer: empty(width, len(RECALL_AT)) for scorer in settings["scorers"]}
         self.gold_attention, self.other_attention = empty(width), empty(self.documents)
         self.seconds: dict[str, list[float]] = defaultdict(list)
@@ -112,8 +113,9 @@ class Tables:
         for reply in unit["replies"]:
             outputs[reply["documents"], reply["fix"]].append(reply["output"])
         for (count, fix), said in outputs.items():
-            if fix == REPEAT:
-                self.noise[number] = _changed([outputs[count, PLAIN][0], *said], unit["question"])
+            if fix in self.control_changed:
+                pair = [outputs[count, PLAIN][0], *said]
+                self.control_changed[fix][number] = _changed(pair, unit["question"])
             else:
                 self.changed[count, fix][number] = _changed(said, unit["question"])
 

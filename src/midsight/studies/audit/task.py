@@ -103,7 +103,8 @@ class AuditTask:
         if None in sweep.orders or self.measure == "ranking":
             return {}
         if self.measure == "changes":  # a server may answer one prompt in two ways
-            return {} if reader.is_local else {REPEAT: Plan(next(iter(sweep.orders.values())))}
+            again = {} if reader.is_local else {REPEAT: Plan(next(iter(sweep.orders.values())))}
+            return {CLOSED_BOOK: Plan(()), **again}
         return {CLOSED_BOOK: Plan(()), GOLD_ALONE: Plan(sweep.example.gold)}
 
     def _rankings(self, sweep: Sweep, case: Case) -> Iterator[dict[str, Any]]:

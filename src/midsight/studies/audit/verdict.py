@@ -101,6 +101,7 @@ def judge(
     size, low, high = (
         round(100 * v, 6) for v in (found.size.value, found.size.low, found.size.high)
     )
+    quantity = quantity[0].upper() + quantity[1:]
     seen = (
         f"{quantity} is {means[found.best]:.0%} with the gold in slot {slots[found.best]} and "
         f"{means[found.worst]:.0%} in slot {slots[found.worst]}: a gap of {size:.0f} points "
@@ -129,8 +130,10 @@ def judge(
     return Verdict(FAIR, "No detectable position bias", text, {"bias": bias})
 
 
-def judge_changes(changed: np.ndarray, noise: np.ndarray, margin: float) -> Verdict:
-    """By question: how often two orders give different answers, and two calls with one order do."""
+def judge_changes(
+    changed: np.ndarray, noise: np.ndarray, closed: np.ndarray, margin: float
+) -> Verdict:
+    """By question: how often the answer changes with the order, when asked again, and closed book."""
     n, excess = len(changed), stats.difference(changed, noise)
     if n < MIN_QUESTIONS:
         return _too_few(n, 0, f"A verdict needs at least {MIN_QUESTIONS} questions.", {})
@@ -143,6 +146,12 @@ def judge_changes(changed: np.ndarray, noise: np.ndarray, margin: float) -> Verd
     bias = {"shape": "order-dependent" if excess.low > 0 else None, "size": excess.json()}
     if excess.low > 0:
         return Verdict(BIASED, "Biased: the answer changes with the order", text, {"bias": bias})
+    if closed.mean() - noise.mean() < _LEAST_GAIN:
+        text = (
+            f"Taking the documents away changes {closed.mean():.0%} of the answers, so their order "
+            "could not matter. Read records.jsonl, and check --template and --max-new-tokens."
+        )
+        return invalid("needs-no-documents", "the model answers alike with no documents", text)
     if 100 * excess.high < margin:
         text += f" An effect of order above {100 * excess.high:.0f} points is ruled out."
         return Verdict(FAIR, "No detectable position bias", text, {"bias": bias})
