@@ -133,7 +133,7 @@ def judge(
 def judge_changes(
     changed: np.ndarray, noise: np.ndarray, closed: np.ndarray, margin: float
 ) -> Verdict:
-    """By question: how often the answer changes with the order, when asked again, and closed book."""
+    """By question: how often the answer changes with the order, on a repeat, and closed book."""
     n, excess = len(changed), stats.difference(changed, noise)
     if n < MIN_QUESTIONS:
         return _too_few(n, 0, f"A verdict needs at least {MIN_QUESTIONS} questions.", {})
