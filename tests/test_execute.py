@@ -11,11 +11,16 @@ from pathlib import Path
 
 import psutil
 import pytest
+from distributed import LocalCluster
 from fake_server import FakeServer, Fault
 from toy_study import saved, toy_study
 
 import midsight
+from midsight.cli.main import main
 from midsight.errors import InputError, ModelError
+from midsight.report.charts import Chart
+from midsight.runs import worker
+from midsight.runs.cluster import make_job
 from midsight.runs.execute import Execution, execute
 
 
@@ -89,21 +94,42 @@ def test_workers_give_the_records_of_one_process(model_folder, tmp_path):
         assert ours == pytest.approx(theirs, rel=1e-4)
 
 
-def test_a_scheduler_shares_the_limit_and_refuses_another_model(tmp_path, monkeypatch):
-    from distributed import LocalCluster
-
-    from midsight.runs import worker
-    from midsight.runs.cluster import make_job
-
-    monkeypatch.setenv("MIDSIGHT_API_KEY", "secret-key")
+@pytest.fixture(scope="module")
+def scheduler():
+    """A cluster whose worker is in this process, to spare another import of torch."""
     loopback = {"host": "127.0.0.1", "protocol": "tcp", "dashboard_address": "127.0.0.1:0"}
     shape = {"n_workers": 1, "threads_per_worker": 4, "processes": False}
-    with (
-        FakeServer(number_in, key="secret-key", latency=0.02) as server,
-        LocalCluster(**loopback, **shape, scheduler_kwargs={"dashboard": False}) as cluster,
-    ):
+    with LocalCluster(**loopback, **shape, scheduler_kwargs={"dashboard": False}) as cluster:
+        yield cluster.scheduler_address
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "audit --documents 3 --questions 3 --fixes steer,focus",
+        "probe --documents 3 --questions 6 --repeats 1",
+        "attention --documents 3 --questions 3",
+        "length --window 64 --windows 5 --words 60 --passages 2 --rope-texts 2",
+    ],
+)
+def test_every_study_gives_the_same_records_on_a_cluster(
+    command, scheduler, model_folder, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(Chart, "save", lambda *_: "")
+    flags = [*command.split(), "--model", model_folder, "--max-new-tokens", "2"]
+    assert main([*flags, "--out", str(tmp_path / "here")]) == 0
+    monkeypatch.setattr("midsight.runs.execute.own_lane", None)
+    assert main([*flags, "--out", str(tmp_path / "there"), "--scheduler", scheduler]) == 0
+    here, there = ((tmp_path / name / "records.jsonl").read_text() for name in ("here", "there"))
+    assert here
+    assert there == here
+
+
+def test_a_scheduler_shares_the_limit_and_refuses_another_model(scheduler, tmp_path, monkeypatch):
+    monkeypatch.setenv("MIDSIGHT_API_KEY", "secret-key")
+    with FakeServer(number_in, key="secret-key", latency=0.02) as server:
         reader = midsight.load("fake", base_url=server.url, concurrency=2)
-        there = Execution(scheduler=cluster.scheduler_address)
+        there = Execution(scheduler=scheduler)
         spread = saved(execute(toy_study(12), reader, tmp_path / "there", there))
         assert spread == saved(execute(toy_study(12), reader, tmp_path / "here"))
         assert server.peak <= 2

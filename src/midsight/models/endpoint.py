@@ -5,17 +5,15 @@ import json
 import math
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
-from concurrent.futures import FIRST_EXCEPTION, Future, wait
-from contextvars import copy_context
 from functools import partial
-from threading import Event, Lock, Semaphore, Thread
+from threading import Event, Lock
 from typing import Any, TypeVar
 
-from midsight.cancel import raise_if_cancelled
-from midsight.errors import Cancelled, InputError, ModelError
+from midsight.errors import InputError, ModelError
 from midsight.models.base import Reply, Request
 from midsight.models.endpoint_access import clean_url
 from midsight.models.endpoint_client import Client
+from midsight.models.endpoint_pool import Pool
 from midsight.models.endpoint_replies import Call, Completion, answer_so_far, as_call, as_reply
 from midsight.prompt import Message
 
@@ -23,7 +21,6 @@ T = TypeVar("T")
 
 MAX_CONCURRENCY = 512
 _RESERVED = {"model", "messages", "stream", "max_tokens", "max_completion_tokens"}
-_POLL_SECONDS = 0.1
 _TRIVIAL = Message("Reply with one word: what colour is snow?")
 _ROOM_TO_REASON = 1024
 # How many failures of a kind, with no answer between them, cast doubt on the server itself.
@@ -61,7 +58,7 @@ class Endpoint:
         self._options = {"concurrency": concurrency, "retries": retries, "timeout": timeout}
         self._key_given = api_key is not None
         self._client = Client(self.base_url, api_key, retries, timeout)
-        self._places, self._turn = Semaphore(concurrency), Semaphore()
+        self._pool = Pool(concurrency)
         self._asking, self._counting = Lock(), Lock()
         self._failures: Counter[str] = Counter()
         self._unmarked: bool | None = None
@@ -185,55 +182,17 @@ class Endpoint:
     def _each(self, messages: Sequence[Message], ask: Callable[[Message, Event], T]) -> list[T]:
         """`ask` once for each distinct message.
 
-        A batch goes out whole before the next, in sorted order, which puts each prompt beside the
-        one that shares most of its start: that is what a server's prefix cache holds. The threads
-        are daemons, so that an open request never delays an exit.
+        Sorting puts each prompt beside the one that shares most of its start, which is what a
+        server's prefix cache holds.
         """
-        distinct = {_words(message): message for message in messages}
-        futures: dict[tuple[str, str], Future[T]] = {}
-        stop = Event()
-
-        def work(message: Message, future: Future[T]) -> None:
-            try:
-                future.set_result(ask(message, stop))
-            except BaseException as error:
-                future.set_exception(error)
-                stop.set()
-            finally:
-                self._places.release()
-
-        try:
-            _acquire(self._turn)
-            try:
-                for words in sorted(distinct):
-                    _acquire(self._places)
-                    if stop.is_set():
-                        self._places.release()
-                        break
-                    futures[words] = Future()
-                    job = (work, distinct[words], futures[words])
-                    Thread(target=copy_context().run, args=job, daemon=True).start()
-            finally:
-                self._turn.release()
-            while not stop.is_set() and wait(futures.values(), _POLL_SECONDS, FIRST_EXCEPTION)[1]:
-                raise_if_cancelled()
-            errors = [e for f in futures.values() if f.done() and (e := f.exception())]
-            if errors:
-                raise min(errors, key=lambda error: isinstance(error, Cancelled))
-            return [futures[_words(message)].result() for message in messages]
-        finally:
-            stop.set()
+        distinct = sorted({_words(message): message for message in messages}.values(), key=_words)
+        found = dict(zip(map(_words, distinct), self._pool.map(ask, distinct), strict=True))
+        return [found[_words(message)] for message in messages]
 
 
 def _words(message: Message) -> tuple[str, str]:
     """All of a message that a server sees."""
     return message.system or "", message.text
-
-
-def _acquire(semaphore: Semaphore) -> None:
-    raise_if_cancelled()
-    while not semaphore.acquire(timeout=_POLL_SECONDS):
-        raise_if_cancelled()
 
 
 def _check_limits(concurrency: Any, retries: Any, timeout: Any) -> None:

@@ -118,8 +118,7 @@ class Client:
 
     def _set_headers(self, request: Any) -> None:
         headers = outgoing_headers(self._url, self._key, request.headers)
-        request.headers.clear()
-        request.headers.update(headers)
+        request.headers = type(request.headers)(headers)
 
     def _fitted(self, body: dict[str, Any]) -> dict[str, Any]:
         """Ollama ignores `max_completion_tokens`; OpenAI's reasoning models reject `max_tokens`."""

@@ -36,7 +36,7 @@ def units_at_once(reader: Reader, processes: int = 1) -> int:
 
 @contextmanager
 def own_lane(task: Task, reader: Reader, width: int) -> Iterator[Lane]:
-    """Threads of this process. On leaving, they stop within a layer or a tenth of a second."""
+    """Threads of this process. On leaving, they stop within a layer or a fifth of a second."""
     stop = Event()
 
     def work(unit: Any, earlier: dict[str, Any] | None) -> Result:
