@@ -22,7 +22,9 @@ _SHOWN = 10
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("ledger", metavar="LEDGER", help="a Beancount file")
-    add("question", nargs="?", metavar="QUESTION", help="such as 'What was my latest phone bill?'")
+    # With nargs="?", a question that follows an option would be refused.
+    question = add("question", metavar="[QUESTION]", help="such as 'What was my last phone bill?'")
+    question.required = False
     add("--json", action="store_true", help="print JSON, with every source")
     add("--scorer", help="the scorer that breaks ties (default: the profile's)")
     add(

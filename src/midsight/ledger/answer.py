@@ -17,7 +17,7 @@ from midsight.ledger.search import Match, Search, search
 from midsight.ledger.ties import TieBreaker
 
 _DATE_PRIOR = 2.0
-_SUGGESTION_POOL = 2000
+_SUGGESTION_POOL = 100
 
 
 @dataclass(frozen=True)
@@ -58,9 +58,9 @@ def answer(index: Index, question: str, ties: TieBreaker, today: date) -> Ledger
 
 
 def _unknown(index: Index, word: str, key: str) -> str:
-    alike = (known for known in index.spellings if known[:1] == key[:1])
+    alike = index.spellings.get(key[:2], {})
     close = get_close_matches(key, list(islice(alike, _SUGGESTION_POOL)), 1, 0.8)
-    hint = f" Did you mean {index.spellings[close[0]]!r}?" if close else ""
+    hint = f" Did you mean {alike[close[0]]!r}?" if close else ""
     return f"Nothing matches: no entry mentions {word!r}, and it is no known condition.{hint}"
 
 

@@ -6,6 +6,7 @@ from datetime import date, datetime
 from decimal import Decimal
 from functools import cache
 from typing import TypeVar
+from unicodedata import normalize
 
 from babel.dates import get_month_names
 from babel.numbers import NumberFormatError, parse_decimal
@@ -114,13 +115,13 @@ def _months() -> dict[str, str]:
         folded(name): english[number]
         for language in _LANGUAGES
         for width in ("wide", "abbreviated")
-        for number, name in get_month_names(width, locale=language).items()  # type: ignore[arg-type]
+        for number, name in get_month_names(width, locale=language).items()
     }
 
 
 def as_amount(text: str, mark: str) -> Decimal | None:
     """Negative for `-1.50`, `1.50-`, `(1.50)` and `1.50 DR`."""
-    match = _MONEY.fullmatch(re.sub(r"[\s'’]", "", re.sub("[−–]", "-", text)))
+    match = _MONEY.fullmatch(re.sub(r"[\s'’]", "", re.sub("[−–]", "-", normalize("NFKC", text))))
     if match is None:
         return None
     signs = f"{match['before']}{match['inner']}{match['after'] or ''}".upper()

@@ -23,8 +23,8 @@ NAMES = {
     "description": ".*(description|payee|merchant|name|details|memo|narrati|reference|particulars"
     "|text|verwendungszweck|empfanger|empfaenger|beguenstigter|libelle|concepto|omschrijving).*",
 }
-DEBITS = frozenset("d dr db dbit debit s soll af out withdrawal".split())
-CREDITS = frozenset("c cr crdt credit h haben bij in deposit".split())
+DEBITS = frozenset(["d", "dr", "db", "dbit", "debit", "s", "soll", "af", "out", "withdrawal"])
+CREDITS = frozenset(["c", "cr", "crdt", "credit", "h", "haben", "bij", "in", "deposit"])
 
 _ASIDE = re.compile(r"\(.*?\)|\[.*?\]|(?<=.)[ _](?:in )?(?i:usd|eur|gbp|chf|cad|aud|euros?)$")
 

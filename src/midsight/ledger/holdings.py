@@ -63,7 +63,7 @@ def _balance(index: Index, account: str, currency: str, stop: int) -> Found | No
 
 
 def price(index: Index, query: Query) -> Found | None:
-    named = [word.text.upper() for word in query.words if not word.soft]
+    named = [word.text.removesuffix("'s").upper() for word in query.words if not word.soft]
     if query.sum or not index.has("price", named[0] if named else ""):
         return None
     quoted = query.currencies or frozenset(named[1:2])

@@ -3,14 +3,16 @@
 from collections import defaultdict
 from collections.abc import Hashable, Iterator
 from decimal import Decimal
-from itertools import accumulate
+from itertools import accumulate, chain
 
 import numpy as np
 from babel.numbers import list_currencies
 
-from midsight.data.ledger import Entry, Journal, Posting
+from midsight.data.ledger import Journal
 from midsight.ledger.parts import CATEGORIES, FUNDS, shape
-from midsight.ledger.terms import WORD, account_terms, term, terms
+from midsight.ledger.terms import WORD, account_terms, term
+
+Key = tuple[str, Hashable]
 
 LONGEST_NAME = 12
 """In words. Longer narrations are still found word by word."""
@@ -45,16 +47,16 @@ class Index:
         self._name_cards()
         self.payees: dict[tuple[str, ...], str] = {}
         self.narrations: set[tuple[str, ...]] = set()
-        self.spellings: dict[str, str] = {}
-        """A word of the ledger for each term."""
-        self.commodities: set[str] = set()
-        numbers: dict[tuple[str, Hashable], list[int]] = defaultdict(list)
-        for number, entry in enumerate(self.entries):
-            for key in {*self._keys(entry), ("shape", self.shapes[number])}:
-                numbers[key].append(number)
-        self._numbers = {key: np.array(found) for key, found in numbers.items()}
-        for account in self.accounts:
-            self.spellings |= {term(word): word for word in WORD.findall(account)}
+        self.spellings: dict[str, dict[str, str]] = defaultdict(dict)
+        """A word of the ledger for each term, filed under its first two letters."""
+        self._numbers = self._file_entries()
+        self.commodities = {str(value) for field, value in self._numbers if field == "currency"}
+        # A common key is kept as a mask, which takes less time and room than its list.
+        self._masks = {
+            key: np.bincount(found, minlength=len(self.entries)) > 0
+            for key, found in self._numbers.items()
+            if len(found) > max(64, len(self.entries) // 64)
+        }
         self.balances = self._running_balances()
 
     def has(self, field: str, value: Hashable) -> bool:
@@ -63,11 +65,13 @@ class Index:
     def knows(self, word: str) -> bool:
         return any(self.has(field, word) for field in _WORD_FIELDS)
 
-    def mask(self, *keys: tuple[str, Hashable]) -> np.ndarray:
+    def mask(self, *keys: Key) -> np.ndarray:
         """[entries]: whether each has any of `keys`."""
         mask = np.zeros(len(self.entries), bool)
         for key in keys:
-            if key in self._numbers:
+            if key in self._masks:
+                mask |= self._masks[key]
+            elif key in self._numbers:
                 mask[self._numbers[key]] = True
         return mask
 
@@ -79,33 +83,60 @@ class Index:
                 if posting.root == "liabilities" and posting.number < 0 and not words & _NO_CARD:
                     words |= _CARD
 
-    def _keys(self, entry: Entry) -> Iterator[tuple[str, Hashable]]:
-        payee = terms(entry.payee)
-        yield "kind", entry.kind
-        yield entry.kind, entry.payee
-        yield from (("payee", word) for word in payee)
-        for word in WORD.findall(" ".join((entry.name, *entry.labels))):
-            self.spellings.setdefault(term(word), word)
-            yield "text", term(word)
-        if entry.kind == "transaction":
-            yield "name", payee
-            self.payees.setdefault(payee, entry.payee)
-            self.narrations |= {terms(text) for text in (entry.narration, *entry.labels)}
-        for posting in entry.postings:
-            self.commodities.add(posting.currency)
-            yield "currency", posting.currency
-            yield "amount", abs(posting.number)
-            if entry.kind != "price":
-                yield from self._account_keys(posting)
+    def _file_entries(self) -> dict[Key, list[int]]:
+        """The entries of each key. Texts and accounts repeat, so each is read only once."""
+        numbers: dict[Key, list[int]] = defaultdict(list)
+        texts: dict[tuple[str, str, str], list[int]] = defaultdict(list)
+        legs: dict[tuple[str, bool, str], list[int]] = defaultdict(list)
+        for number, entry in enumerate(self.entries):
+            numbers["kind", entry.kind].append(number)
+            numbers["shape", self.shapes[number]].append(number)
+            texts[entry.kind, "payee", entry.payee].append(number)
+            for text in (entry.narration, *entry.labels):
+                texts[entry.kind, "text", text].append(number)
+            for posting in entry.postings:
+                numbers["currency", posting.currency].append(number)
+                numbers["amount", abs(posting.number)].append(number)
+                if entry.kind != "price":
+                    held = posting.currency * posting.at_cost
+                    legs[posting.account, posting.number > 0, held].append(number)
+        filed = chain(
+            ((self._text_keys(*text), members) for text, members in texts.items()),
+            ((self._account_keys(*leg), members) for leg, members in legs.items()),
+        )
+        for keys, members in filed:
+            for key in keys:
+                numbers[key] += members
+        return dict(numbers)
 
-    def _account_keys(self, posting: Posting) -> Iterator[tuple[str, Hashable]]:
-        fields = ("category", posting.root)
-        if posting.root not in CATEGORIES:
-            fields = ("funds", "to" if posting.number > 0 else "from")
-        if posting.at_cost:
-            yield "funds", term(posting.currency)
-        yield "root", posting.root
-        yield from ((field, word) for field in fields for word in self.accounts[posting.account])
+    def _text_keys(self, kind: str, field: str, text: str) -> Iterator[Key]:
+        found = self._spell(text)
+        yield from ((name, word) for name in {field, "text"} for word in found)
+        if field == "payee":
+            yield kind, text
+        if kind == "transaction" and field == "payee":
+            yield "name", found
+            self.payees.setdefault(found, text)
+        elif kind == "transaction":
+            self.narrations.add(found)
+
+    def _account_keys(self, account: str, rises: bool, held: str) -> Iterator[Key]:
+        root = self.roots[account]
+        fields = ("category", root) if root in CATEGORIES else ("funds", "to" if rises else "from")
+        self._spell(account)
+        yield "root", root
+        yield from ((field, word) for field in fields for word in self.accounts[account])
+        if held:
+            yield "funds", term(held)
+
+    def _spell(self, text: str) -> tuple[str, ...]:
+        """The terms of `text`, whose spellings are kept."""
+        words = WORD.findall(text)
+        found = tuple(map(term, words))
+        for key, word in zip(found, words, strict=True):
+            if key.isalpha():
+                self.spellings[key[:2]].setdefault(key, word)
+        return found
 
     def _running_balances(self) -> dict[tuple[str, str], tuple[list[int], list[Decimal]]]:
         """For each account and currency: the entries that move it, and the balance after each."""

@@ -10,7 +10,8 @@ from midsight.data.ledger import Entry, Posting, money
 FUNDS = ("assets", "liabilities")
 CATEGORIES = ("expenses", "income")
 
-_VERBS = "paid refunded received earned lost moved added withdrew bought sold".split()
+_VERBS = "paid refunded received earned lost moved added withdrew bought sold"
+"""In the order in which they are told."""
 
 
 class Part(NamedTuple):
@@ -81,7 +82,7 @@ def totals(parts: Iterable[Part]) -> dict[tuple[str, str], dict[str, Decimal]]:
     sums: dict[tuple[str, str], dict[str, Decimal]] = defaultdict(lambda: defaultdict(Decimal))
     for verb, number, currency, account in parts:
         sums[verb, currency][account] += number
-    return {key: sums[key] for key in sorted(sums, key=lambda key: _VERBS.index(key[0]))}
+    return {key: sums[key] for key in sorted(sums, key=lambda key: _VERBS.split().index(key[0]))}
 
 
 def describe(parts: Iterable[Part]) -> str:

@@ -12,7 +12,8 @@ from midsight.errors import InputError
 
 MONTHS = "january february march april may june july august september october november december"
 _MONTH_NUMBERS = {name[:3]: number for number, name in enumerate(MONTHS.split(), 1)}
-COUNTS = {w: n for n, w in enumerate("one two three four five six seven eight nine ten".split(), 1)}
+_COUNTS = "one two three four five six seven eight nine ten"
+COUNTS = {w: n for n, w in enumerate(_COUNTS.split(), 1)}
 _ORDINALS = {"fir": 1, "1st": 1, "sec": 2, "2nd": 2, "thi": 3, "3rd": 3, "fou": 4, "4th": 4}
 _LENGTHS = {"quarter": 3, "half": 6, "q": 3, "h": 6, "month": 1, "year": 12}
 
@@ -29,6 +30,7 @@ _FORMS = [
         rf"{_DAY}(?:\.? | of |-){_MONTH}{_OF_YEAR}",
         rf"{_YEAR}[-/](?P<month>\d\d?)",
         rf"(?P<month>\d\d?)[-/]{_YEAR}",
+        r"(?P<one>\d\d?)/(?P<other>\d\d?)",
         rf"{_YEAR}[- ]?(?P<span>[qh])(?P<nth>[1-4])",
         rf"(?P<span>[qh])(?P<nth>[1-4]){_OF_YEAR}",
         r"(?:the )?(?P<nth>first|second|third|fourth|last|1st|2nd|3rd|4th) "
@@ -52,7 +54,9 @@ _LEAD = re.compile(
 )
 _JOIN = re.compile(r"\s*(?:to|through|thru|until|till|[-–]|(?P<and>and))\s*", re.IGNORECASE)
 _ONWARD = re.compile(r"\s*(?:onwards?|or later)\b", re.IGNORECASE)
-_BEFORE_MONTH = re.compile(r"\b(?:in|of|for|during|since|from|to|and|my|before|after|until) $")
+_BEFORE_MONTH = re.compile(
+    r"\b(?:in|of|for|during|since|from|to|and|my|before|after|until|between) $"
+)
 _AROUND = timedelta(5)
 _ONE_DAY = timedelta(1)
 
@@ -117,9 +121,9 @@ def _mentions(text: str) -> Iterator[re.Match[str]]:
             before = text[: match.start()]
             alone = match[0].rstrip(".") == match.groupdict().get("month")
             # "May I see", "lunch with April"
-            if alone and (match[0].lower() == "may" or before.endswith("with ")):
-                if not _BEFORE_MONTH.search(before.lower()) and not before.endswith("between "):
-                    continue
+            doubtful = alone and (match[0].lower() == "may" or before.endswith("with "))
+            if doubtful and not _BEFORE_MONTH.search(before.lower()):
+                continue
             yield match
             text = before + "\0" * len(match[0]) + text[match.end() :]
 
@@ -148,7 +152,7 @@ def _read(match: re.Match[str], today: date, newest: date) -> Period:
         return Period(day if part["near"].endswith("day") else date(day.year, 1, 1), day)
     if "back" in part:
         count = int(COUNTS.get(part.get("count", "one")) or part["count"])
-        return Period(today - relativedelta(**{f"{part['back']}s": count}) + _ONE_DAY, today)  # type: ignore[arg-type]
+        return Period(today - relativedelta(**{f"{part['back']}s": count}) + _ONE_DAY, today)
     if "which" in part and "span" in part:
         return _calendar_period(part["span"], today, part["which"] == "last")
     if "one" in part:

@@ -1,4 +1,4 @@
-"""A question to a query. Every word is accounted for: understood, found in the ledger, or refused."""
+"""A question to a query. Every word is understood, found in the ledger, or refused."""
 
 import re
 import unicodedata
@@ -15,7 +15,15 @@ from midsight.ledger.terms import WORD, folded, term, terms
 BEANQUERY = "For that, use beanquery (bean-query LEDGER)."
 
 _ACCOUNT = re.compile(r"[^\W\d_][\w-]*(?::[\w-]+)+")
-_PREPOSITIONS = {"from": "from", "to": "to", "into": "to", "at": "at", "with": "with", "on": "on"}
+_PREPOSITIONS = {
+    "from": "from",
+    "to": "to",
+    "into": "to",
+    "at": "at",
+    "with": "with",
+    "on": "on",
+    "using": "with",
+}
 _DETERMINERS = {"my", "our", "the", "a", "an"}
 _HOW_MANY = re.compile(rf"\s*(\d{{1,3}}|{'|'.join(COUNTS)})\b", re.IGNORECASE)
 _LIST = re.compile(r"\b(?:and|or)\b|&", re.IGNORECASE)
@@ -49,6 +57,8 @@ class Query:
     """The terms of a payee's whole name."""
     words: list[Word] = field(default_factory=list)
     periodic: bool = False
+    pays: bool = False
+    """Whether it speaks of paying, so that a card may be the payee and not the means."""
     refunds: bool = True
     """Whether a refund can be the entry picked."""
 
@@ -63,12 +73,15 @@ class _Parser:
     def __init__(self, question: str, index: Index) -> None:
         plain = unicodedata.normalize("NFKC", question).replace("’", "'")
         self.text = self.whole = " ".join(plain.split()).rstrip("?!. ")
-        self.index, self.query = index, Query()
+        self.index, self.query, self.present = index, Query(), False
         capitals = [word[0].isupper() for word in WORD.findall(self.text) if word.isalpha()]
         self.cased = not all(capitals) or len(capitals) < 3
 
     def parse(self, today: date) -> Query:
         query, index = self.query, self.index
+        if re.search(r"(?i)\breconcil|\bstatement line", self.text):
+            raise Declined("To reconcile, pass --statement FILE.csv --account NAME.")
+        query.pays = bool(wording.PAYING.search(self.text))
         self._accounts()
         self._names()
         query.sum, self.text = take_sum(self.text, index.commodities)
@@ -80,13 +93,15 @@ class _Parser:
             query.subject = "price"
         self._pick()
         self._flow()
-        self._take(wording.HOW_LARGE)
+        self._take(wording.FILLER_PHRASES)
         self._words()
         query.words.sort(key=lambda word: word.start)
         self._refuse_lists()
         self._share_prepositions()
         if not (query.refunds or query.words or query.flow):
             query.flow = "pay"
+        if self.present and query.words:
+            query.pick = "latest"  # "How much is my rent?"
         return query
 
     def _blank(self, start: int, stop: int) -> None:
@@ -196,14 +211,14 @@ class _Parser:
             raise Declined(f"The question asks for both the {picks[0][0]} and the {picks[1][0]}.")
         if picks:
             query.pick, match = picks[0]
-            before = re.search(rf"(?<=the ){_HOW_MANY.pattern} $", self.text[: match.start()])
+            before = re.search(rf"(?<![\w.,-]){_HOW_MANY.pattern} $", self.text[: match.start()])
             if count := _HOW_MANY.match(self.text, match.end()) or before:
                 query.count = max(1, COUNTS.get(count[1].lower()) or int(count[1]))
                 self._blank(*count.span())
         elif query.period and query.period.closing:
             query.pick = "latest"
         elif not query.period and not query.sum and wording.PRESENT.match(self.whole):
-            query.pick = "" if wording.TOTAL.search(self.text) else "latest"
+            self.present = not wording.TOTAL.search(self.text)
 
     def _words(self) -> None:
         query, index = self.query, self.index

@@ -195,10 +195,10 @@ def _costs(rows: Sequence[Row], moves: list[Move], days: int) -> _Costs:
         )
     costs = {}
     for at, (row, (same, places)) in enumerate(zip(rows, near, strict=True)):
-        for move in (same[place] for place in places):
-            entry = moves[move].entry
+        for other in (same[place] for place in places):
+            entry = moves[other].entry
             shared = max(likeness(row.description, name) for name in (entry.payee, entry.narration))
-            costs[at, move] = round(4 * (1 - shared)) * (days + 1) + _apart(row.date, entry.date)
+            costs[at, other] = round(4 * (1 - shared)) * (days + 1) + _apart(row.date, entry.date)
     return costs
 
 

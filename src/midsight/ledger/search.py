@@ -156,7 +156,9 @@ def _read(index: Index, query: Query, words: list[Word], strict: bool) -> Search
         key = word.term
         side = word.after if word.after in ("from", "to") else "funds"
         in_category = [(root, key) for root in roots if index.has(root, key)]
-        as_funds = index.has("funds", key) and (side != "funds" or not index.has("text", key))
+        as_funds = index.has("funds", key) and (
+            side != "funds" or not index.has("text", key) or _is_means(query, word)
+        )
         if key in as_payee:
             mask &= index.mask(("payee", key))
         elif strict and in_category and not (as_funds and query.flow == "transfer"):
@@ -184,22 +186,29 @@ def _read(index: Index, query: Query, words: list[Word], strict: bool) -> Search
 
 def _payee_terms(index: Index, query: Query, words: list[Word]) -> set[str]:
     """The words that name a payee: a whole name, or words that name no expense."""
-    # "On my Chase card" names the means of payment; "my Chase card payment" names the payee.
-    card = any(word.term == term("card") for word in words) and query.refunds
     found = set()
     for word in words:
         whole = word.term in query.payee
         expense = index.has("expenses", word.term) and not (whole and len(query.payee) > 1)
         income = index.has("income", word.term) and not whole and not index.has("funds", word.term)
-        means = index.has("funds", word.term) and card and word.after in ("on", "with", "from")
+        means = index.has("funds", word.term) and _is_means(query, word)
         if index.has("payee", word.term) and not (expense or income or means):
             found.add(word.term)
     return found
 
 
+def _is_means(query: Query, word: Word) -> bool:
+    """Whether a card is the means ("on my Chase card"), or the payee ("Chase card payment")."""
+    card = any(other.term == term("card") for other in query.words)
+    return card and (not query.pays or (query.refunds and word.after in ("on", "with", "from")))
+
+
 def _flow_mask(index: Index, query: Query, by_category: bool, worded: bool) -> np.ndarray:
     """The entries in which money goes the way that the question's verb says."""
-    flow = query.flow
+    flow, keys = query.flow, [word.term for word in query.words]
+    card = term("card") in keys and not any(_is_means(query, word) for word in query.words)
+    if card and all(index.has("funds", key) for key in keys):
+        return index.mask(("shape", "transfer"))  # paying the card itself
     if not flow:
         refunds = query.refunds or not query.pick
         return ~index.mask() if refunds else ~index.mask(("shape", "refund"))
@@ -210,10 +219,14 @@ def _flow_mask(index: Index, query: Query, by_category: bool, worded: bool) -> n
         return index.mask(("root", _roots(flow)[0]))
     elif not worded and not query.sum and flow in ("pay", "receive"):
         shapes -= {"transfer"}
+    elif flow == "pay" and any(_is_means(query, word) for word in query.words):
+        shapes -= {"transfer"}  # a charge on a card, not the card's own bill
+    if flow == "spend" and any(w.after == "at" and w.term in query.payee for w in query.words):
+        shapes.add("transfer")
     if flow in _OUTWARD and query.pick:
         shapes -= {"refund"}
     mask = index.mask(*(("shape", shape) for shape in shapes))
-    if flow == "spend" and any(index.has("price", w.text.upper()) for w in query.words):
+    if flow == "spend" and any(word.text.upper() in index.commodities for word in query.words):
         mask |= index.mask(("shape", "buy"))
     if flow == "transfer" and not worded and index.has("text", term(flow)):
         return index.mask(("text", term(flow)))

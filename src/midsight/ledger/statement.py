@@ -11,7 +11,7 @@ from decimal import Decimal
 from pathlib import Path
 
 from babel.numbers import is_currency
-from charset_normalizer import from_bytes
+from bs4 import UnicodeDammit
 
 from midsight.errors import InputError
 from midsight.ledger import cells, headers
@@ -20,6 +20,8 @@ from midsight.ledger.terms import folded
 MAX_BYTES = 64 << 20
 _DELIMITERS = ",;\t|"
 _PREAMBLE_ROWS = 100
+_DATED = re.compile(r"(?!\D*(?:tot|bal|sal))\W*(?:\w+\W+){0,2}\d", re.IGNORECASE)
+"""Cells that are meant as dates, unlike "Total" or "Balance on 31 March"."""
 
 _Table = list[tuple[int, list[str]]]
 _Columns = dict[str, list[int]]
@@ -63,14 +65,12 @@ def read_statement(
         found = (row[at] for at in places.get(role, ()) if at < len(row))
         return " ".join(filter(None, found)) if role == "description" else next(found, "")
 
-    roles = [role for role in ("amount", "debit", "credit") if role in places]
+    roles: list[str] = [role for role in ("amount", "debit", "credit") if role in places]
     kept, skipped = [], []
     for line, row in table:
-        day = cell(row, "date")
-        dated = re.match(r"\W*(?:\w+\W+){0,2}\d", day) and not re.match(
-            r"(?i)\D*(tot|bal|sal)", day
-        )
-        if dated and any(re.search(r"\w", cell(row, role)) for role in roles):
+        if _DATED.match(cell(row, "date")) and any(
+            re.search(r"\w", cell(row, role)) for role in roles
+        ):
             kept.append((line, row))
         else:
             skipped.append(line)
@@ -96,8 +96,7 @@ def _text(path: Path) -> str:
         raise InputError(f"The statement {path} does not exist, or is not a file.")
     if path.stat().st_size > MAX_BYTES:
         raise InputError(f"The statement {path} is over {MAX_BYTES >> 20} MiB. Split it by year.")
-    text = from_bytes(path.read_bytes(), cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1)
-    return str(text.best() or "")
+    return UnicodeDammit(path.read_bytes(), user_encodings=["utf-8", "cp1252"]).unicode_markup or ""
 
 
 def _find_table(text: str, given: dict[str, str], name: str) -> tuple[_Table, _Columns]:

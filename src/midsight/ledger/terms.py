@@ -18,6 +18,8 @@ def folded(word: str) -> str:
 
 @lru_cache(maxsize=1 << 16)
 def term(word: str) -> str:
+    if word.isdecimal():
+        return word
     # A stemmer keeps state, so threads cannot share one.
     return str(snowballstemmer.stemmer("english").stemWord(folded(word)))
 
