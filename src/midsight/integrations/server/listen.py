@@ -1,7 +1,6 @@
 """Open the port, load the model, and serve until told to stop."""
 
 import asyncio
-import os
 import signal
 import socket
 import threading
@@ -73,10 +72,6 @@ def serve(
 ) -> None:
     """Returns after SIGINT or SIGTERM, once the requests in hand are answered."""
     with bind(host, port, key) as listener:
-        # oneDNN keeps a compiled kernel for each shape, and every new length is a new shape. At
-        # the default of 1,024, memory grows by hundreds of MiB over the first 1,000 requests.
-        for name in ("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY"):
-            os.environ.setdefault(name, "96")
         # Each thread that computes keeps a team of OpenMP threads, and with more of them than
         # cores they sleep between operations. So the thread that loads ends before work starts.
         with ThreadPool(1) as loader:
