@@ -2,9 +2,9 @@
 
     python benchmarks/sets.py PUBLIC_DATA OUT
 
-PUBLIC_DATA holds nq-open-oracle.jsonl.gz, hotpot-10.jsonl, xquad-10.jsonl, xquad.{de,zh}.json and
-tatqa-dev.json. OUT gets Lost in the Middle files. No question of a `fit-` file is in a `test-`
-file, and no XQuAD question is used for fitting.
+PUBLIC_DATA holds nq-open-oracle.jsonl.gz, hotpot-10.jsonl, xquad-10.jsonl, xquad.{en,de,zh}.json
+and tatqa-dev.json. OUT gets Lost in the Middle files that share no question: weights are fitted on
+`fit-`, settings are chosen on `tune-`, and figures come from `test-`. XQuAD is never fitted on.
 """
 
 import gzip
@@ -18,6 +18,8 @@ import numpy as np
 import torch
 from transformers import AutoModel, AutoTokenizer
 
+from midsight.data.generated import TASKS, generate
+from midsight.data.types import Example, as_documents
 from midsight.matching import holds_answer, words
 
 EMBEDDER = "sentence-transformers/all-MiniLM-L6-v2"
@@ -81,7 +83,8 @@ def nq_hard(folder, count=520):
             result[part].append(
                 row(items[i]["question"], items[i]["answers"], [golds[i]], distractors[:19])
             )
-    return result
+    held = result["test-nq"]
+    return {"fit-nq": result["fit-nq"], "tune-nq": held[:110], "test-nq": held[110:]}
 
 
 def rest_of(item):
@@ -120,7 +123,7 @@ def tatqa(folder, reports=40):
     return rows
 
 
-def xquad(path, articles=6, count=80):
+def xquad(path, articles=6, count=80, taken=()):
     """Questions among the five paragraphs of their own article and the five of the next."""
     data = json.loads(path.read_text(encoding="utf-8"))["data"][:articles]
     groups = [[{"title": "", "text": p["context"]} for p in a["paragraphs"]] for a in data]
@@ -134,18 +137,37 @@ def xquad(path, articles=6, count=80):
         for number, article in enumerate(data)
         for gold, paragraph in zip(groups[number], article["paragraphs"], strict=True)
         for item in paragraph["qas"]
+        if item["question"] not in taken
     ]
     return random.Random(0).sample(rows, count)
 
 
+def examples(folder, name, count, documents=None):
+    """The first `count` questions of a set, with the gold and the hardest distractors."""
+    part, _, task = name.partition("-")
+    if task in TASKS:
+        seed = {"fit": 101, "tune": 102, "test": 103}[part]
+        return list(generate(task, questions=count, documents=documents, seed=seed).examples)
+    found = []
+    for item in lines(Path(folder) / f"{name}.jsonl")[:count]:
+        passages = item["ctxs"]
+        if documents and documents < len(passages):
+            passages = sorted(passages, key=lambda passage: not passage["isgold"])[:documents]
+        gold = tuple(index for index, passage in enumerate(passages) if passage["isgold"])
+        found.append(Example(item["question"], as_documents(passages), (*item["answers"],), gold))
+    return found
+
+
 def main(folder, out):
-    hotpot = lines(folder / "hotpot-10.jsonl")
+    hotpot, tuning = lines(folder / "hotpot-10.jsonl"), lines(folder / "xquad-10.jsonl")
     sets = {
         **nq_hard(folder),
         "fit-hotpot": hotpot[:100],
-        "test-hotpot": hotpot[200:],
+        "tune-hotpot": hotpot[200:],
+        "test-hotpot": hotpot[100:200],
         "fit-tatqa": tatqa(folder),
-        "test-xquad": lines(folder / "xquad-10.jsonl"),
+        "tune-xquad": tuning,
+        "test-xquad": xquad(folder / "xquad.en.json", 12, 120, {r["question"] for r in tuning}),
         "test-xquad-de": xquad(folder / "xquad.de.json"),
         "test-xquad-zh": xquad(folder / "xquad.zh.json"),
     }

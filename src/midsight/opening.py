@@ -64,7 +64,7 @@ def load(
     if isinstance(model, str) and tokenizer is None:
         recipe = {"model": model, **placing, "cache_bytes": cache_bytes, **endpoint_options}
         recipe |= {"base_url": base_url, "scorer_model": scorer_model}
-    start = _profile(given, answering, engine)
+    start = _profile(given, answering, engine, partial=layers is not None)
     reader = Reader(None if scoring_only else answering, engine, start, recipe)
     reader = reader.with_prompt(template, system, max_new_tokens)
     if given and reader.template != given.template:
@@ -101,11 +101,15 @@ def _probe_depth(name: Any, given: Profile | None) -> int | None:
     return known[0].probe.depth if known and known[0].probe else None
 
 
-def _profile(given: Profile | None, model: Model, engine: "Engine | None") -> Profile:
+def _profile(
+    given: Profile | None, model: Model, engine: "Engine | None", partial: bool
+) -> Profile:
     """The profile given, once it is known to be this model's; else the shipped or a plain one."""
-    shipped = next((p for p in shipped_profiles() if engine and p.fits(engine.fingerprint)), None)
+    shipped = next(
+        (p for p in shipped_profiles() if engine and p.fits(engine.fingerprint, partial)), None
+    )
     if engine and model is engine:
-        if given and not given.fits(engine.fingerprint):
+        if given and not given.fits(engine.fingerprint, partial):
             raise InputError(
                 f"The profile was made for another model ({given.model}): the fingerprint of the "
                 f"weights of {model.name} differs. Run `midsight fit` for this model."

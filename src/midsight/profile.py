@@ -63,9 +63,10 @@ class Profile:
     evidence: dict[str, Any] = field(default_factory=dict)
     """What the choices rest on. It is for people to read, and changes no result."""
 
-    def fits(self, fingerprint: str) -> bool:
-        """Whether these are the profile's weights, or the first layers of them."""
-        return self.fingerprint is not None and self.fingerprint.startswith(fingerprint)
+    def fits(self, fingerprint: str, partial: bool = False) -> bool:
+        """Whether these are the profile's weights or, if `partial`, the first layers of them."""
+        own = self.fingerprint or ""
+        return own.startswith(fingerprint) if partial else own == fingerprint
 
     def under(self, template: Template, max_new_tokens: int) -> "Profile":
         """This profile for another prompt: the probe holds, but no choice measured on answers."""
@@ -131,8 +132,10 @@ class Profile:
         numbers += map(int, self.slot_accuracy)
         if self.probe:
             numbers += [self.probe.length, self.probe.depth]
-            for head, weights in zip(self.probe.heads, self.probe.weights, strict=True):
-                numbers += [head[0], head[1], weights[0], weights[1]]
+            for head, (asked, gained) in zip(self.probe.heads, self.probe.weights, strict=True):
+                numbers += [asked, gained]
+                if not all(isinstance(place, int) and place >= 0 for place in head):
+                    raise ValueError(f"{head} is no layer and head")
         if not all(isinstance(number, int | float) for number in numbers):
             raise TypeError("a number is missing")
         if not all(isinstance(t, str) for t in (self.scorer, self.fix, self.fingerprint or "")):

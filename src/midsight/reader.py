@@ -182,6 +182,8 @@ class Reader:
                 f"The scorer {found} reads a model's insides, which an endpoint does not give. "
                 "Name a local model with --scorer-model, or use bm25 or cross-encoder."
             )
+        if self.model is None and found.needs_engine and not found.stops_early:
+            raise InputError(f"The scorer {found} needs every layer. Load without scoring_only.")
         return found
 
     def fix(self, fix: FixLike | None = None, **options: Any) -> Stack:

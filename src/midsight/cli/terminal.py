@@ -20,12 +20,14 @@ def progress(noun: str) -> Iterator[Callable[[int, int], None]]:
     """A callback that shows the count and the time left on stderr: one live line, or a log."""
     live = sys.stderr.isatty()
     first: tuple[int, float] | None = None
-    shown = -float("inf")
+    shown, last = -float("inf"), (0, 0)
 
     def update(done: int, total: int) -> None:
-        nonlocal first, shown
+        nonlocal first, shown, last
         now = time.monotonic()
-        first = first or (done, now)
+        if first is None or done < last[0] or total != last[1]:  # a new stage has its own rate
+            first = (done, now)
+        last = (done, total)
         if done < total and now - shown < (0.1 if live else 10):
             return
         shown, line = now, f"{done}/{total} {noun}"

@@ -6,11 +6,6 @@ import numpy as np
 from scipy.optimize import minimize
 
 
-def log_loss(scores: np.ndarray, gold: np.ndarray) -> float:
-    """Minus the mean log-probability of the gold documents, under a softmax of `scores`."""
-    return float(np.logaddexp.reduce(scores) - scores[gold].mean())
-
-
 def fit_softmax(
     features: Sequence[np.ndarray],
     golds: Sequence[np.ndarray],
@@ -23,11 +18,12 @@ def fit_softmax(
 ) -> np.ndarray:
     """Weights for `features[i]` ([documents, features]) with `golds[i]` ([documents] of bool).
 
-    The loss is `log_loss`, averaged with `shares` over the questions. The penalties pull the
-    weights of standardised features towards `start`; with `positive`, none falls below it.
+    The loss is minus the golds' mean log-probability, averaged with `shares` over the questions.
+    The penalties pull the weights of standardised features towards `start`. With `positive`, no
+    weight falls below zero.
     """
-    table = np.concatenate(features).astype(np.float32)
-    spread = table.std(0) + np.float32(1e-6)
+    table = np.concatenate([rows - rows.mean(0) for rows in features], dtype=np.float32)
+    spread = np.maximum(table.std(0), np.float32(0.01))
     start = np.zeros(table.shape[1]) if start is None else start
     offset = table @ start
     table /= spread
@@ -47,7 +43,7 @@ def fit_softmax(
         return value, np.concatenate([l1 + slope, l1 - slope])
 
     count = table.shape[1]
-    bounds = [(0, None)] * count + [(0, 0 if positive else None)] * count
+    bounds = [(0, None)] * count + [(0, room if positive else None) for room in start * spread]
     found = minimize(loss, np.zeros(2 * count), jac=True, method="L-BFGS-B", bounds=bounds)
     up, down = np.split(found.x, 2)
     return start + (up - down) / spread

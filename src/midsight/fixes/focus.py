@@ -1,28 +1,41 @@
-"""Keep only the documents that the scores support."""
+"""Keep only the documents that the scores and the question support."""
 
 from dataclasses import dataclass
 
+import numpy as np
+
 from midsight.errors import InputError
 from midsight.fixes.base import Plan, ScoredFix
+from midsight.fixes.needs import asks_for_several, holders
 from midsight.scorers.base import Case
 
 
 @dataclass(frozen=True, kw_only=True)
 class Focus(ScoredFix):
-    """Keep the documents within `margin` of the best, best first; or exactly the best `keep`."""
+    """Keep, best first, the documents within `margin` log-odds of the best; or exactly `keep`.
+
+    A question worded as a list or comparison gets the `wide` margin. Each name in the question
+    also keeps the best document that holds it.
+    """
 
     name = "focus"
 
     margin: float = 1.0
+    wide: float = 6.0
     keep: int | None = None
 
     def __post_init__(self) -> None:
-        if self.margin < 0 or (self.keep is not None and self.keep < 1):
-            raise InputError("Focus needs a margin of at least 0, and keeps at least one document.")
+        if min(self.margin, self.wide) < 0 or (self.keep is not None and self.keep < 1):
+            raise InputError("Focus needs margins of at least 0, and keeps at least one document.")
 
     def apply(self, case: Case, plan: Plan) -> Plan:
         scores = self.scores(case, plan)
-        best, values = scores.best_first(), scores.standard
+        best = scores.best_first()
         if self.keep:
             return plan.moved(best[: self.keep])
-        return plan.moved([place for place in best if values[place] >= values.max() - self.margin])
+        behind = scores.standard.max() - scores.standard
+        several = asks_for_several(case.question)
+        kept = behind <= (max(self.margin, self.wide) if several else self.margin)
+        for places in holders(case.question, [case.documents[index] for index in plan.order]):
+            kept[places[np.argmin(behind[places])]] = True
+        return plan.moved([place for place in best if kept[place]])

@@ -16,6 +16,7 @@ class Steer(ScoredFix):
     """The edit of Hsieh et al. (arXiv 2406.16008), with weights alpha = softmax(r / t).
 
     Attention scales as 1 / length, so t is `temperature` times the standard deviation of r.
+    Fitted scores are log-odds already, and there t is `temperature` itself.
     """
 
     name = "steer"
@@ -30,7 +31,7 @@ class Steer(ScoredFix):
             raise InputError("The steering temperature must be above 0.")
 
     def apply(self, case: Case, plan: Plan) -> Plan:
-        values = self.scores(case, plan).values
-        weights = np.exp((values - values.max()) / (self.temperature * values.std() or 1.0))
+        values = self.scores(case, plan).standard
+        weights = np.exp((values - values.max()) / self.temperature)
         alpha = tuple((weights / weights.sum()).tolist())
         return replace(plan, steering=Steering(alpha, self.layers, self.rows))

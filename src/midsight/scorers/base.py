@@ -58,6 +58,8 @@ class Scorer(Method):
     positional: ClassVar[bool] = False
     """Whether the scores depend on the documents' order."""
     needs_engine: ClassVar[bool] = True
+    stops_early: ClassVar[bool] = False
+    """Whether the layers up to the probe's depth are enough."""
 
     recency: float = 0.0
     """A prior from the documents' dates: what the newest gains over the oldest."""
@@ -84,11 +86,7 @@ class Case:
 
     @property
     def local(self) -> "Engine":
-        if self.engine is None:
-            raise InputError(
-                "This scorer reads a model's insides, which an endpoint does not give. "
-                "Name a local model with --scorer-model, or use bm25 or cross-encoder."
-            )
+        assert self.engine is not None, "the reader refuses what needs an engine that it lacks"
         return self.engine
 
     @cached_property

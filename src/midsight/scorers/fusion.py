@@ -14,7 +14,7 @@ from midsight.scorers.cross_encoder import CrossEncoder
 from midsight.scorers.heads import Heads
 from midsight.scorers.titles import title_signals
 
-_UNFITTED = {"heads": 1.0, "bm25": 3.0, "named": 1.0, "cited": 4.0, "citing": 2.0}
+UNFITTED_WEIGHTS = {"heads": 1.0, "bm25": 3.0, "named": 1.0, "cited": 4.0, "citing": 2.0}
 # These make up about a fifth of English prose, and almost none of any other language.
 _ENGLISH = re.compile(
     r"\b(?:the|and|of|to|at|by|with|that|this|from|which|it|he|his|she|her|are|were|has|have)\b"
@@ -53,6 +53,7 @@ class Fusion(Scorer):
     """`heads`, BM25, mentions of titles and, if the profile has it, the cross-encoder."""
 
     name = "fusion"
+    stops_early = True
 
     def score(self, case: Case, documents: Sequence[Document]) -> Scores:
         heads, bm25 = (case.raw_scores(scorer, case.filled) for scorer in (Heads(), Bm25()))
@@ -61,7 +62,7 @@ class Fusion(Scorer):
         wanted = any(CrossEncoder.name in weights for weights in fitted)
         if wanted and (values := cross_encoder_signal(case)) is not None:
             signals[CrossEncoder.name] = values
-        for weights in fitted or [_UNFITTED]:
+        for weights in fitted or [UNFITTED_WEIGHTS]:
             if weights.keys() <= signals.keys():
                 total = np.sum([weight * signals[name] for name, weight in weights.items()], 0)
                 return Scores(total - total.mean(), logits=bool(fitted))

@@ -60,6 +60,7 @@ class Heads(Scorer):
     """Selected heads (QRHead, arXiv 2506.09944) over isolated documents (APE, arXiv 2502.05431)."""
 
     name = "heads"
+    stops_early = True
 
     def score(self, case: Case, documents: Sequence[Document]) -> Scores:
         probe, engine = case.profile.probe, case.local

@@ -1,0 +1,61 @@
+"""`midsight fit`"""
+
+import argparse
+
+from midsight.cli import options
+from midsight.cli.terminal import printable, progress
+
+_PASSED_ON = (
+    "questions",
+    "documents",
+    "fixes",
+    "cross_encoder",
+    "seed",
+    "columns",
+    "out",
+    "runs",
+    "workers",
+    "scheduler",
+)
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    options.add_data(parser, default="generated questions")
+    add = parser.add_argument
+    add("--out", default="profile.json", metavar="FILE", help="the profile (default profile.json)")
+    add("--questions", type=options.positive, metavar="N", help="how many (default 100)")
+    add("--documents", type=options.positive, metavar="K", help="per question (default: its own)")
+    add("--fixes", type=options.names, help="to choose from (default focus,focus:margin=3,steer)")
+    add("--no-cross-encoder", dest="cross_encoder", action="store_false", help="leave it out")
+    add("--runs", metavar="DIR", help="keeps the work, for resuming (default: midsight-runs/)")
+    add("--workers", type=options.positive, metavar="N", help="processes, a model in each")
+    add("--scheduler", metavar="ADDRESS", help="a Dask cluster to run on")
+    options.add_model(parser, endpoint=False)
+
+
+def run(arguments: argparse.Namespace) -> int:
+    from midsight import stats
+    from midsight.fitting.api import fit
+
+    given = {name: getattr(arguments, name) for name in _PASSED_ON}
+    given = {name: value for name, value in given.items() if value is not None}
+    reader = options.open_reader(arguments)
+    with progress("questions") as update:
+        profile = fit(reader, arguments.data, progress=update, **given)
+    assert profile.probe is not None
+    evidence = profile.evidence
+    lines = [
+        f"Fitted a probe on {evidence['fitted_on']} questions. It reads "
+        f"{len(profile.probe.heads)} heads in the first {profile.probe.depth} layers.",
+        *(f"Left out {count}: {reason}" for reason, count in evidence["left_out"].items()),
+        *(
+            f"Held-out Recall@1 of {scorer}: {stats.percent(recall)}"
+            for scorer, recall in evidence.get("recall_at_1", {}).items()
+        ),
+        evidence["choice"]["reason"]
+        if "choice" in evidence
+        else f"There were too few questions with answers to choose a fix, so it is {profile.fix}.",
+        f"Wrote {arguments.out}. Use it with --profile, or midsight.load(..., profile=).",
+    ]
+    print(printable("\n".join(lines)))
+    return 0

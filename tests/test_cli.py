@@ -1,0 +1,71 @@
+import json
+import subprocess
+import sys
+
+import pytest
+from tiny import DOCUMENTS, QUESTION
+
+from midsight.cli.main import COMMANDS, main
+from midsight.cli.terminal import printable
+from midsight.data.types import as_documents
+
+
+def write(path, *lists):
+    rows = [
+        {
+            "question": QUESTION,
+            "ctxs": [{"title": d.title, "text": d.text} for d in as_documents(docs)],
+        }
+        for docs in lists
+    ]
+    path.write_text("".join(json.dumps(row) + "\n" for row in rows))
+    return str(path)
+
+
+def test_help_imports_no_torch():
+    code = (
+        "import contextlib, sys\nfrom midsight.cli.main import COMMANDS, main\n"
+        "for name in ['--help', *COMMANDS]:\n"
+        "    with contextlib.suppress(SystemExit):\n        main([name, '--help'])\n"
+        "assert not {'torch', 'transformers', 'matplotlib'} & sys.modules.keys()"
+    )
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True)
+    assert all(f"usage: midsight {name}" in done.stdout for name in COMMANDS)
+
+
+def test_rank_and_answer_give_what_the_library_gives(reader, model_folder, tmp_path, capsys):
+    data, out = write(tmp_path / "q.jsonl", DOCUMENTS, []), tmp_path / "answers.jsonl"
+    assert main(["rank", data, "--model", model_folder, "--scorer", "calibrated"]) == 0
+    first, empty = map(json.loads, capsys.readouterr().out.splitlines())
+    assert first["scores"] == pytest.approx(reader.rank(QUESTION, DOCUMENTS, "calibrated").scores)
+    assert empty["order"] == []
+    given = ["--fix", "steer", "--scorer", "bm25", "--max-new-tokens", "6", "--out", str(out)]
+    assert main(["answer", data, "--model", model_folder, *given]) == 0
+    expected = reader.answer(QUESTION, DOCUMENTS, "steer", scorer="bm25")
+    assert json.loads(out.read_text().split("\n")[0]) == {"question": QUESTION, **vars(expected)}
+
+
+def test_one_long_prompt_does_not_lose_the_other_answers(model_folder, tmp_path, capsys):
+    data = write(tmp_path / "q.jsonl", ["zq " * 3000], DOCUMENTS)
+    assert main(["rank", data, "--model", model_folder, "--scorer", "attention"]) == 2
+    captured = capsys.readouterr()
+    failed, ranked = map(json.loads, captured.out.splitlines())
+    assert "window is 4,096" in failed["error"]
+    assert len(ranked["order"]) == 4
+    assert "1 of 2 questions failed" in captured.err
+
+
+def test_errors_are_one_line(model_folder, tmp_path, capsys):
+    data = write(tmp_path / "q.jsonl", DOCUMENTS)
+    for arguments, message in [
+        (["--model", str(tmp_path)], "Cannot load the model"),
+        (["--model", model_folder, "--scorer", "oracle"], "Unknown scorer"),
+        (["--out", data], "names the file being read"),
+    ]:
+        assert main(["rank", data, *arguments]) == 2
+        (line,) = capsys.readouterr().err.splitlines()
+        assert message in line
+
+
+def test_escape_codes_do_not_reach_the_terminal():
+    assert printable("a\x1b[2J\r\u202e\n北") == "a\\x1b[2J\\r\\u202e\n北"
