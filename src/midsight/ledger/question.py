@@ -9,8 +9,9 @@ from decimal import Decimal
 from midsight.ledger import wording
 from midsight.ledger.index import LONGEST_NAME, Index
 from midsight.ledger.periods import COUNTS, MONTHS, Declined, Period, take_period
-from midsight.ledger.sums import Sum, currencies_named, take_sum
+from midsight.ledger.sums import Sum, take_sum
 from midsight.ledger.terms import WORD, folded, term, terms
+from midsight.quantities import currencies as currencies_named
 
 BEANQUERY = "For that, use beanquery (bean-query LEDGER)."
 

@@ -25,6 +25,7 @@ _SHAPES = {
     "transfer": ("transfer",),
 }
 _OUTWARD = ("pay", "buy", "spend")
+_BLOCK = 4096
 
 
 @dataclass(frozen=True)
@@ -51,12 +52,16 @@ class Search:
     funds: frozenset[str] = frozenset()
     unused: tuple[Word, ...] = ()
 
-    def numbers(self) -> np.ndarray:
+    def numbers(self, newest_first: bool) -> Iterator[int]:
+        """A block at a time, so that the latest entry is found without listing all the others."""
         start, stop = within(self.index, self.query.period)
-        return start + np.flatnonzero(self.mask[start:stop])
+        step = -1 if newest_first else 1
+        for block in range(start, stop, _BLOCK)[::step]:
+            found = block + self.mask[block : min(stop, block + _BLOCK)].nonzero()[0]
+            yield from found[::step]
 
     def matches(self, newest_first: bool = True) -> Iterator[Match]:
-        for number in self.numbers()[:: -1 if newest_first else 1]:
+        for number in self.numbers(newest_first):
             entry = self.index.entries[number]
             match = Match(entry, self._parts(entry, self.index.shapes[number]))
             if (match.parts or not entry.postings) and self._has_sum(match):

@@ -7,7 +7,7 @@ from decimal import Decimal
 
 from midsight.data.ledger import money
 from midsight.ledger.periods import Declined
-from midsight.quantities import _SPOKEN, _SYMBOLS
+from midsight.quantities import currencies as currencies_named
 
 _NUMBER = r"(?<![\w.,/])(?>\d{1,3}(?:,\d{3})+(?:\.\d+)?|\d+(?:\.\d+|,\d\d?(?!\d))?)(?![%/]|[.,]\d)"
 _AMOUNT = re.compile(
@@ -46,11 +46,6 @@ class Sum:
         if self.strict:
             return f"under {money(self.high, unit)}"
         return f"of {f'{self.low:f} to ' * (not self.exact)}{money(self.high, unit)}"
-
-
-def currencies_named(word: str) -> set[str]:
-    """The codes that a sign such as "$", or a word such as "euros", may stand for."""
-    return _SYMBOLS.get(_SPOKEN.get(word.lower().removesuffix("s"), word), set())
 
 
 def take_sum(text: str, commodities: Collection[str]) -> tuple[Sum | None, str]:
