@@ -81,7 +81,7 @@ def test_jinas_and_vllms_shapes(client, reader, path):
 
 def test_a_fitted_profile_gives_its_probabilities(reader):
     probe = Probe([[1, 0], [2, 2]], [[1.0, 0.5], [-0.5, 1.0]])
-    fitted = replace(reader, profile=replace(reader.profile, probe=probe))
+    fitted = replace(reader, profile=replace(reader.profile, probe=probe, scorer="heads"))
     with serving(fitted) as client:
         scores = scores_of(client.post("/rerank", json=REQUEST))
     assert scores == pytest.approx(fitted.rank(QUESTION, DOCUMENTS).probabilities, abs=1e-4)

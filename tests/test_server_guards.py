@@ -103,7 +103,7 @@ def test_odd_json_with_a_byte_order_mark_is_served(client, value):
 def test_a_request_cannot_choose_a_model_scorer_or_file(client):
     names = dict.fromkeys(["model", "profile", "template", "scorer"], "cross-encoder:model=other")
     plain, named = (client.post("/rerank", json=r).json() for r in (REQUEST, REQUEST | names))
-    assert (named["results"], named["scorer"]) == (plain["results"], "heads")
+    assert (named["results"], named["scorer"]) == (plain["results"], plain["scorer"])
 
 
 @pytest.mark.parametrize(
