@@ -179,6 +179,7 @@ def test_prompts_that_always_fail_do_not_condemn_a_working_server(server):
         (Fault(200, b'{"error": {"message": "upstream"}}'), "error", 3),
         (Fault(429, headers={"Retry-After": "86400"}), "error", 1),
         (Fault(400), "error", 1),
+        (Fault(500, "Failed to parse input at pos 22"), "error", 1),
         (Fault(500, b'{"error": {"type": "exceed_context_size_error"}}'), "overflow", 1),
         (Fault(400, "'max_tokens' is too large: the maximum context length is 9"), "overflow", 1),
     ],

@@ -36,7 +36,8 @@ def url(tmp_path_factory):
         port = spare.getsockname()[1]
     options = f"--host 127.0.0.1 --port {port} --api-key {KEY} -c {WINDOW} -np 1 --offline"
     threads = ["--threads", os.environ.get("OMP_NUM_THREADS", "-1")]
-    command = [program, "-m", str(weights), *options.split(), *threads]
+    exact = ["--cache-type-k", "f32", "--cache-type-v", "f32", "--flash-attn", "off"]
+    command = [program, "-m", str(weights), *options.split(), *threads, *exact]
     with log.open("w") as file, subprocess.Popen(command, stdout=file, stderr=file) as server:
         try:
             deadline = time.monotonic() + 120

@@ -44,8 +44,7 @@ def convert(name, target):
         if count := rotated.get(key.split(".")[-2]):
             # RoPE pairs the two halves of a head in transformers, and neighbours in llama.cpp.
             tensor = tensor.view(count, 2, -1, tensor.shape[1]).transpose(1, 2).flatten(0, 2)
-        tensor = tensor.half() if tensor.ndim == 2 else tensor.float()
-        writer.add_tensor(names.get_name(key, try_suffixes=(".weight",)), tensor.numpy())
+        writer.add_tensor(names.get_name(key, try_suffixes=(".weight",)), tensor.float().numpy())
     writer.write_header_to_file()
     writer.write_kv_data_to_file()
     writer.write_tensors_to_file()

@@ -185,6 +185,8 @@ def _wait(fault: Exception, earlier: int) -> float | None:
         return float(backoff)
     if fault.status_code not in (408, 409, 429) and fault.status_code < 500:
         return None
+    if "Failed to parse" in fault.message:  # llama.cpp, of its model's output: that would recur
+        return None
     asked = retry_after(fault.response.headers.get("retry-after", ""))
     return max(asked, backoff) if asked <= LONGEST_WAIT else None
 
