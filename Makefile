@@ -17,6 +17,10 @@ test-oldest: $(VENV)/.dev $(OLDEST)
 	PYTHONPATH=$(OLDEST) PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 $(BIN)/python -m pytest -m 'not real' \
 		tests/test_engine.py tests/test_prompt.py tests/test_scorers.py tests/test_fixes.py
 
+# Needs llama-server (llama.cpp) on PATH, or its path in LLAMA_SERVER.
+test-server: $(VENV)/.dev
+	$(BIN)/python -m pytest -m server tests/test_llama_server.py
+
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .

@@ -70,6 +70,8 @@ def test_focus_keeps_what_a_list_or_comparison_needs(reader):
     ("question", "several"),
     [
         ("Which cities have a harbour?", True),
+        ("Which African countries border Chad?", True),
+        ("Which river flows through the town?", False),
         ("Who are the members?", True),
         ("Who is older, Ada or Tom?", True),
         ("What is the total of the invoices?", True),

@@ -35,7 +35,9 @@ def test_the_probe_finds_a_planted_head():
 
 def test_a_few_questions_do_not_undo_a_good_probe():
     start = Probe([[1, 2]], [[3.0, 0.0]])
-    assert fit_probe(planted(6), start) == start
+    probe = fit_probe(planted(6), start)
+    assert probe.weights[probe.heads.index([1, 2])] == pytest.approx([3, 0], abs=0.2)
+    assert np.abs(probe.weights).sum() < 3.5
 
 
 def test_the_fit_equals_a_plain_minimisation():

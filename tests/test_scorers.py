@@ -105,6 +105,7 @@ def test_the_prompting_baselines_equal_one_pass_for_each_document(reader, model)
 
 
 def test_heads_does_not_depend_on_order_by_a_single_bit(fitted):
+    fitted.engine.isolated.clear()
     ranking = fitted.rank(QUESTION, DOCUMENTS, "heads")
     assert sum(ranking.probabilities) == pytest.approx(1)
     for seed in range(4):

@@ -14,8 +14,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    examples = rows.read(arguments)
-    reader = options.open_reader(arguments)
+    reader, examples = rows.read(arguments)
     fix = reader.fix(arguments.fix, **({"scorer": arguments.scorer} if arguments.scorer else {}))
     return rows.write(
         arguments,

@@ -12,8 +12,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    examples = rows.read(arguments)
-    reader = options.open_reader(arguments, scoring_only=arguments.scorer in (None, "heads"))
+    reader, examples = rows.read(
+        arguments, scoring_only=arguments.scorer in (None, "heads", "fusion")
+    )
     scorer = reader.scorer(arguments.scorer)
 
     def rank(example: Any) -> dict[str, Any]:

@@ -14,6 +14,7 @@ from midsight.errors import InputError, MidsightError
 
 if TYPE_CHECKING:
     from midsight.data.types import Example
+    from midsight.reader import Reader
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -25,20 +26,26 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--out", type=Path, metavar="FILE", help="JSON Lines (default: standard output)")
 
 
-def read(arguments: argparse.Namespace) -> Sequence["Example"]:
+def read(arguments: argparse.Namespace, **loading: Any) -> tuple["Reader", Sequence["Example"]]:
+    """The reader and the examples. The file is read first, since it fails sooner."""
     from midsight.data.load import load_examples
+    from midsight.studies.readers import suited
 
     out, source = arguments.out, Path(arguments.data)
     if out and out.exists() and source.exists() and out.samefile(source):
         raise InputError("--out names the file being read. Choose another.")
-    return load_examples(
+    dataset = load_examples(
         arguments.data,
         questions=arguments.questions,
         documents=arguments.documents,
         seed=arguments.seed,
         columns=arguments.columns,
         as_given=True,
-    ).examples
+    )
+    for note in dataset.notes:
+        print(f"Note: {printable(note)}", file=sys.stderr)
+    reader = options.open_reader(arguments, **loading)
+    return reader if arguments.template else suited(reader, dataset), dataset.examples
 
 
 def write(

@@ -6,18 +6,22 @@ from collections.abc import Sequence
 from midsight.data.types import Document
 from midsight.matching import words
 
+_PLURAL = r"(?!\w+ss\b|\w{1,3}\b|does\b)[\w-]+s\b"
+# "Which river flows through" has a verb where "which African countries border" has a plural.
+_NO_VERB = (
+    r"(?!\ (?:the|an?|in|on|at|to|through|from|with|by|for|into|as|over|under|(?-i:[A-Z]\w*))\b)"
+)
 _SEVERAL = re.compile(
-    r"""\b(?:
+    rf"""\b(?:
         list | enumerate | compare | comparison | rank | sort | summari[sz]e | summary | overview
       | all | each | every(?:one|body|thing)? | both | respectively | altogether | combined
       | total | sum | average | differences? | differ | same | in\ common | among | versus | vs | or
       | (?:of|do|did|are|were)\ (?:these|those|them|the\ following)
-      | (?:which|what|how\ many)\ (?:of|people|[a-z-]+\ people)
+      | (?:which|what|how\ many)\ (?:of|(?:[\w-]+\ )?(?:people|men|women|children))
       | (?:who|what|which)\ (?:are|were|have|else)
-      | (?:which|name\ the|give\ (?:me\ )?the|find\ the)\ (?!\w+ss\b|\w{1,3}\b|does\b)
-        (?:[\w-]+\ )?(?!\w+ss\b|\w{1,3}\b|does\b)[\w-]+s
-      | what\ (?!\w+ss\b|\w{1,3}\b|does\b)[\w-]+s
-      | alle[nrs]? | jede[mnrs]? | beiden? | oder | welche\ \w+(?:en|er|e)\ (?:sind|haben|waren)
+      | (?:which|what|(?:name|give|give\ me|find)\ the)\ {_PLURAL}
+      | (?:which|(?:name|give|give\ me|find)\ the)\ [\w-]+\ {_PLURAL}{_NO_VERB}
+      | alle[nrs]? | jede[mnrs]? | beiden? | oder | welche\ \w+\ (?:sind|haben|waren|wurden)
       | vergleich\w* | nenne\w* | tous | toutes | quel(?:le)?s | tod[oa]s | cuáles | quiénes
     )\b | 哪些 | 所有 | 列出 | 比较 | 分别 | 还是 | 总共 | すべて""",
     re.IGNORECASE | re.VERBOSE,
