@@ -195,13 +195,14 @@ def _rope(found: Summary) -> Section:
             f"A readout of layer {found['layer']} was fitted on the unscaled model over "
             f"{found['fitted_tokens']:,} tokens (held-out R² {number(found['r2'])}). It then read "
             f"held-out texts of {found['tokens']:,} tokens under each scaling. The weights were "
-            "not trained with these scalings, and a model that was may differ.",
+            "not trained with these scalings, and a model that was may differ. A shift with an "
+            "unchanged slope is an offset, not a compression of positions.",
             _with_truth(line_chart("length-rope", caption, series, *_READ, percent=False)),
             Table(
                 columns,
                 rows,
-                "The slope is of read on true position. A readout pulls toward its mean, so even "
-                "the unscaled slope is under 1: compare each scaling with that row.",
+                "The slope is of read on true position. Even the unscaled model's code for "
+                "position bends, so compare each scaling with that row and not with 1.",
             ),
         ],
     )

@@ -6,12 +6,10 @@ from typing import Any
 
 from midsight.data.load import load_examples
 from midsight.metrics import MetricLike
-from midsight.opening import load
-from midsight.prompt import as_template
-from midsight.reader import Reader
 from midsight.runs.execute import Execution, estimate, execute
 from midsight.runs.study import Cost
 from midsight.studies.attention.plan import plan
+from midsight.studies.readers import as_reader, suited
 from midsight.studies.registry import Run, finish
 
 DEFAULT_QUESTIONS = 20
@@ -32,19 +30,18 @@ def attention(
     workers: int | None = None,
     scheduler: str | None = None,
     progress: Callable[[int, int], None] | None = None,
+    **options: Any,
 ) -> Run | Cost:
     """Move every document through every slot, and read the last token's attention on it.
 
-    `model` is a `Reader` or anything that `midsight.load` takes; `data` is `bios` by default.
-    `answers=False` skips the replies, and with them the study of wrong answers. `dry_run` returns
-    the `Cost` and writes nothing.
+    `model` is a `Reader` or anything that `midsight.load` takes, with its `options`; `data` is
+    `bios` by default. `answers=False` skips the replies, and with them the study of wrong answers.
+    `dry_run` returns the `Cost` and writes nothing.
     """
     execution = Execution(workers, scheduler, progress)
     count = DEFAULT_QUESTIONS if questions is None else questions
     dataset = load_examples(data, questions=count, documents=documents, seed=seed, columns=columns)
-    reader = model if isinstance(model, Reader) else load(model)
-    if dataset.template and reader.template == as_template(None, reader.template.system):
-        reader = reader.with_prompt(dataset.template, reader.template.system)
+    reader = suited(as_reader(model, **options), dataset)
     study = plan(reader, dataset, seed=seed, answers=answers, metric=metric)
     cost = estimate(study, reader)  # also refuses a prompt that cannot fit, before any work
     return cost if dry_run else finish(execute(study, reader, out, execution))

@@ -60,7 +60,7 @@ def summarize(store: Store) -> dict[str, Any]:
         "neutral": np.stack([question.neutral for question in questions]),
         "gold": np.stack([question.is_gold for question in questions]),
     }
-    safetensors.numpy.save_file(exported, store.folder / "attention.safetensors", _FORMAT)
+    (store.folder / "attention.safetensors").write_bytes(safetensors.numpy.save(exported, _FORMAT))
     checks = [additivity(question.table) for question in questions]
     return {
         "questions": len(questions),

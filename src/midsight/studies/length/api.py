@@ -2,14 +2,14 @@
 
 import os
 from collections.abc import Callable, Iterable
+from dataclasses import fields
 from typing import Any
 
-from midsight.opening import load
-from midsight.reader import Reader
 from midsight.runs.execute import Execution, estimate, execute
 from midsight.runs.study import Cost
 from midsight.studies.length.plan import Options, plan
 from midsight.studies.length.texts import TextLike
+from midsight.studies.readers import as_reader
 from midsight.studies.registry import Run, finish
 
 
@@ -27,10 +27,10 @@ def length(
     """Test what a model knows of length and position, on files or texts, or on generated text.
 
     `model` is a `Reader` or anything that `midsight.load` takes. `options` are the fields of
-    `plan.Options`, such as `parts`, `windows` or `rope_window`. `dry_run` returns the `Cost` and
-    writes nothing.
+    `plan.Options`, such as `parts`, `windows` or `rope_window`, and those of `midsight.load`.
+    `dry_run` returns the `Cost` and writes nothing.
     """
-    sizes, execution = Options(**options), Execution(workers, scheduler, progress)
-    reader = model if isinstance(model, Reader) else load(model)
+    sizes = Options(**{f.name: options.pop(f.name) for f in fields(Options) if f.name in options})
+    execution, reader = Execution(workers, scheduler, progress), as_reader(model, **options)
     study = plan(reader, () if texts is None else texts, sizes)
     return estimate(study, reader) if dry_run else finish(execute(study, reader, out, execution))

@@ -41,5 +41,5 @@ def summarize(store: Store) -> dict[str, Any]:
     if stretches and (rope := scaling.summarize(store, stretches, settings["rope"], seed)):
         summary["rope"] = rope[0]
         arrays |= rope[1]
-    safetensors.numpy.save_file(arrays, store.folder / "length.safetensors", _FORMAT)
+    (store.folder / "length.safetensors").write_bytes(safetensors.numpy.save(arrays, _FORMAT))
     return summary
