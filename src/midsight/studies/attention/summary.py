@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -66,7 +66,7 @@ def summarize(store: Store) -> dict[str, Any]:
         "questions": len(questions),
         **_profiles(questions),
         "gold_first": _gold_first(questions),
-        "additivity": {name: stats.mean([c[name] for c in checks]).json() for name in CHECKS},
+        "additivity": {name: _check(name, [c[name] for c in checks]) for name in CHECKS},
         "wrong_answers": _wrong_answers(records, raw.shape[2]),
         "layers": questions[0].data["layers"],
         "by_layer": {"attention": raw.mean(1), "calibrated": (raw - neutral).mean(1)},
@@ -76,6 +76,13 @@ def summarize(store: Store) -> dict[str, Any]:
         },
         "shown": [_shown(q) for q in questions if q.data["documents"]],
     }
+
+
+def _check(name: str, values: Sequence[float]) -> dict[str, Any]:
+    """The mean over questions, with its interval kept to the values that the check can take."""
+    found = stats.mean(values)
+    low, high = np.clip([found.low, found.high], 0 if name.endswith("agree") else -1, 1).tolist()
+    return replace(found, low=low, high=high).json()
 
 
 def _middle(size: int) -> slice:
