@@ -178,6 +178,6 @@ def _gap(gap: Mapping[str, Any]) -> list[Block]:
         f"{gap['probe_accuracy']:.0%} of the time on held-out questions (chance "
         f"{gap['chance']:.0%}, shuffled labels {gap['shuffled_accuracy']:.0%}), and the model "
         f"answers {gap['generation_accuracy']:.0%} right: a gap of {points(gap['gap'])} points "
-        f"on {gap['questions']} questions. `midsight probe` adds the layers and the other controls."
+        f"on {gap['questions']} questions. The probe command adds the layers and more controls."
     )
     return [text, gap_chart(dict(gap))]

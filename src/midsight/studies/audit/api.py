@@ -23,7 +23,7 @@ from midsight.studies.audit.verdict import DEFAULT_MARGIN
 from midsight.studies.readers import as_reader, suited
 from midsight.studies.registry import Run, finish
 
-DEMO_QUESTIONS, DEMO_SLOTS = 40, 5
+DEMO_QUESTIONS = 25
 """With no data, on a processor: enough for a verdict in a few minutes."""
 
 
@@ -70,7 +70,6 @@ def audit(
     on_processor = reader.is_local and reader.describe()["model"]["device"] == "cpu"
     if data is None and corpus is None and on_processor:
         questions = DEMO_QUESTIONS if questions is None else questions
-        slots = DEMO_SLOTS if slots is None else slots
     fix_list = None if fixes is None else planning.listed(fixes)
     stacks = planning.named_fixes(reader, fix_list or [])
     if questions and any(map(planning.needs_tuning, stacks.values())):
