@@ -171,7 +171,7 @@ def _peaks(runs: Mapping[str, Summary]) -> list[Block]:
             axes.figure.legend(handles, [*map(plain, shown)], loc="outside upper center", ncols=3)
         axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
         axes.yaxis.set_major_formatter(PercentFormatter(1))
-        axes.set(xlabel="peak layer", ylabel="answer accuracy")
+        axes.set(xlabel="peak layer", ylabel="answer accuracy", ylim=(-0.04, 1.04))
 
     caption = (
         "A point for each slot where the probe beats chance. Its peak is the earliest layer "
