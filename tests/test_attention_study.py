@@ -102,7 +102,7 @@ def test_wrong_answers_are_ranked_by_the_attention_on_their_source(
 
 
 def test_unlabelled_documents_stay_text_and_runs_compare(reader, tmp_path, no_figures):
-    data = Dataset("<i>", (Example("<b>Who?", as_documents(["<script>x</script>", "two"])),))
+    data = Dataset("<i>", (Example("<b>Who?", as_documents(["<script>x</script>", "two", ""])),))
     bare = midsight.attention(reader, data, out=tmp_path / "a")
     assert bare.summary["wrong_answers"] is bare.summary["gold_first"] is None
     assert "&lt;script&gt;" in bare.report.read_text()

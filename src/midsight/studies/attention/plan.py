@@ -24,9 +24,9 @@ def plan(
     examples = [example for example in dataset.examples if len(example.documents) == size]
     if shorter := len(dataset.examples) - len(examples):
         left_out[f"fewer than {size} documents"] = shorter
-    if not 2 <= size <= MAX_DOCUMENTS:
+    if not 3 <= size <= MAX_DOCUMENTS:
         raise InputError(
-            f"The study moves each document through every slot, so it takes 2 to {MAX_DOCUMENTS} "
+            f"The study moves each document through every slot, so it takes 3 to {MAX_DOCUMENTS} "
             f"documents a question, not {size:,}. Set --documents."
         )
     task = Shifts(as_metric(metric, examples) if answers else None)
