@@ -1,6 +1,6 @@
 """Fixes and scorers with the gold in the middle slot. It resumes, and prints what it has.
 
-    python benchmarks/answers.py SETS SIZE SET QUESTIONS --fixes a,b --scorers c,d
+python benchmarks/answers.py SETS SIZE SET QUESTIONS --fixes a,b --scorers c,d
 """
 
 import argparse

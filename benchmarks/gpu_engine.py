@@ -82,6 +82,5 @@ if __name__ == "__main__":
     for count, tokens in [(4, 200)] if QUICK else [(20, 3000), (200, 32_000)]:
         rows(model, engine, count, tokens)
     if not QUICK:
-        note(
-            f"{torch.cuda.get_device_name()}: peak {torch.cuda.max_memory_allocated() / 2**30:.1f} GiB."
-        )
+        peak = torch.cuda.max_memory_allocated() / 2**30
+        note(f"{torch.cuda.get_device_name()}: peak {peak:.1f} GiB.")

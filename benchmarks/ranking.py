@@ -1,6 +1,6 @@
 """Recall of the scorers that ignore order, on SmolLM2-360M-Instruct, from saved features.
 
-    python benchmarks/ranking.py SETS
+python benchmarks/ranking.py SETS
 """
 
 import sys
@@ -16,10 +16,10 @@ from midsight.studies.audit.task import recall
 # Questions, documents, and k of Recall@k.
 SETS = {
     "test-hotpot": (60, 10, 3),
-    "test-xquad": (120, 10, 1),
-    "test-nq": (76, 20, 3),
-    "test-xquad-de": (40, 10, 1),
-    "test-xquad-zh": (40, 10, 1),
+    "test-xquad": (80, 10, 1),
+    "test-nq": (60, 20, 3),
+    "test-xquad-de": (30, 10, 1),
+    "test-xquad-zh": (30, 10, 1),
 }
 SUMMED = ("test-hotpot", "test-xquad", "test-nq")
 

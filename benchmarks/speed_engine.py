@@ -68,7 +68,8 @@ def calibrated():
         repeats=1,
         target="6×",
         check=lambda a, b: note(
-            f"`calibrated` in bfloat16 correlates {np.corrcoef(a, b)[0, 1]:.4f} with the plain passes."
+            f"`calibrated` in bfloat16 correlates {np.corrcoef(a, b)[0, 1]:.4f} "
+            "with the plain passes."
         ),
     )
 
@@ -110,7 +111,8 @@ def prefill():
     work = 2 * length * (weights + config.num_hidden_layers * config.hidden_size * length)
     seconds = measure(lambda: reader.engine.log_probabilities(prompt.tolist(), [[0]])).seconds
     note(
-        f"The prefill of {length:,} tokens runs at {work / seconds / rate:.0%} of the matrix rate of {rate / 1e9:.0f} GFLOP/s (target 75%)."
+        f"The prefill of {length:,} tokens runs at {work / seconds / rate:.0%} of the "
+        f"matrix rate of {rate / 1e9:.0f} GFLOP/s (target 75%)."
     )
 
 

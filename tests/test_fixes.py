@@ -55,7 +55,7 @@ def test_layouts(reader, layout, ranks):
 
 
 def test_focus_keeps_one_when_sure_and_more_when_not(reader):
-    assert plan(reader, "focus", ["0", "5", "2"]).order == (1,)
+    assert plan(reader, "focus", ["0", "5", "2", ""]).order == (1,)
     assert plan(reader, "focus", ["4.8", "5", "0"]).order == (1, 0)
     assert plan(reader, "focus:keep=2", ["0", "5", "2"]).order == (1, 2)
 
@@ -72,6 +72,11 @@ def test_focus_keeps_what_a_list_or_comparison_needs(reader):
         ("Which cities have a harbour?", True),
         ("Which African countries border Chad?", True),
         ("Which river flows through the town?", False),
+        ("Name three rivers in Spain", True),
+        ("What European countries border Austria?", True),
+        ("What side effects does aspirin have?", True),
+        ("Who was born first, alice moore, bob hall and carl ross?", True),
+        ("谁更年长，张三和李四？", True),
         ("Who are the members?", True),
         ("Who is older, Ada or Tom?", True),
         ("What is the total of the invoices?", True),
@@ -84,6 +89,24 @@ def test_focus_keeps_what_a_list_or_comparison_needs(reader):
 )
 def test_wording_that_asks_for_several(question, several):
     assert asks_for_several(question) == several
+
+
+def test_focus_keeps_what_a_count_or_a_change_needs(reader):
+    staff = ["5 Ada lives in Berlin.", "3 Tom lives in Berlin.", "3 Eve lives in Oslo."]
+    assert plan(reader, "focus", staff, "How many live in Berlin?").order == (0, 1)
+    years = ["9 Sales were 4 in 2021.", "1 Sales were 5 in 2020.", "0 Sales were 3 in 2019."]
+    assert plan(reader, "focus", years, "How did sales change from 2019 to 2021?").order == (0, 2)
+
+
+def test_focus_keeps_the_second_step_of_a_long_question(reader):
+    documents = [
+        {"title": "Night Train", "text": "9 It stars Ada Reed."},
+        {"title": "Tom Hale", "text": "7 He is a critic."},
+        {"title": "Ada Reed", "text": "6 She was born in Leeds."},
+    ]
+    question = "In which town was the woman who stars in Night Train born?"
+    assert plan(reader, "focus", documents, question).order == (0, 2)
+    assert plan(reader, "focus", documents, "Who stars in Night Train?").order == (0,)
 
 
 def test_names_are_runs_of_capitals():
@@ -119,7 +142,7 @@ def test_options_as_text_and_as_keywords_agree(reader):
     written = reader.fix("focus:keep=2:scorer=bm25 + Steer:scorer=bm25:layers=1-3:rows=question")
     named = reader.fix("focus+steer", scorer="bm25", keep=2, layers=range(1, 4), rows="question")
     assert written == named == reader.fix(str(named))
-    assert str(reader.fix("steer:scorer=bm25:recency=2")) == "steer:scorer=bm25:recency=2"
+    assert str(reader.fix("steer:recency=2", scorer="bm25")) == "steer:scorer=bm25:recency=2"
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,9 @@
 """`midsight.load`: find a model, and the profile that goes with it."""
 
 import os
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from midsight.errors import InputError
@@ -9,6 +11,7 @@ from midsight.models.base import Model
 from midsight.profile import UNFITTED_FIX, UNFITTED_SCORER, Profile, shipped_profiles
 from midsight.prompt import TemplateLike
 from midsight.reader import Reader
+from midsight.scorers.heads import default_depth
 
 if TYPE_CHECKING:
     from midsight.models.engine import Engine
@@ -38,7 +41,7 @@ def load(
     With `base_url`, `model` names a model on an OpenAI-compatible server, and `scorer_model` may
     name a local one to score for it. `profile` defaults to the one shipped for these weights.
     `cache_bytes` bounds the cache of documents' keys. `scoring_only` gives a reader that cannot
-    answer, and loads only the layers that the profile's probe needs.
+    answer, and loads only the layers that `heads` reads.
     """
     if isinstance(model, tuple):
         model, tokenizer = model
@@ -51,7 +54,7 @@ def load(
     placing = {"device": device, "dtype": dtype, "device_map": device_map}
 
     local = model if base_url is None else scorer_model
-    layers = _probe_depth(local, given) if scoring_only else None
+    layers = partial(_scoring_depth, local, given) if scoring_only else None
     engine = None if local is None else _engine(local, tokenizer, placing, layers, cache_bytes)
     answering: Model | None = engine
     if base_url is not None:
@@ -64,7 +67,7 @@ def load(
     if isinstance(model, str) and tokenizer is None:
         recipe = {"model": model, **placing, "cache_bytes": cache_bytes, **endpoint_options}
         recipe |= {"base_url": base_url, "scorer_model": scorer_model}
-    start = _profile(given, answering, engine, partial=layers is not None)
+    start = _profile(given, answering, engine)
     reader = Reader(None if scoring_only else answering, engine, start, recipe)
     reader = reader.with_prompt(template, system, max_new_tokens)
     if given and reader.template != given.template:
@@ -76,7 +79,11 @@ def load(
 
 
 def _engine(
-    model: Any, tokenizer: Any, placing: dict[str, Any], layers: int | None, cache_bytes: int
+    model: Any,
+    tokenizer: Any,
+    placing: dict[str, Any],
+    layers: Callable[[int], int] | None,
+    cache_bytes: int,
 ) -> "Engine":
     from midsight.models.engine import Engine
     from midsight.models.loading import load_pretrained
@@ -86,9 +93,9 @@ def _engine(
         return Engine(loaded, tokenizer or own, model, cache_bytes)
     if tokenizer is None or not hasattr(model, "config"):
         raise InputError("Pass a model's id or folder, or a loaded model and its tokenizer.")
-    here = {"device": str(model.device), "dtype": str(model.dtype), "device_map": None}
+    here = {"device": (str(model.device), model.device.type), "dtype": (str(model.dtype)[6:],)}
     for name, wanted in placing.items():
-        if wanted not in (None, "auto") and str(wanted) not in (here[name] or ""):
+        if str(wanted).removeprefix("torch.") not in ("None", "auto", *here.get(name, ())):
             raise InputError(
                 f"A loaded model is used as it is, so {name}={wanted!r} cannot apply. "
                 "Move or convert the model first."
@@ -96,20 +103,19 @@ def _engine(
     return Engine(model, tokenizer, None, cache_bytes)
 
 
-def _probe_depth(name: Any, given: Profile | None) -> int | None:
+def _scoring_depth(name: Any, given: Profile | None, layers: int) -> int:
     known = [given] if given else [p for p in shipped_profiles() if p.model == name]
-    return known[0].probe.depth if known and known[0].probe else None
+    return known[0].probe.depth if known and known[0].probe else default_depth(layers)
 
 
-def _profile(
-    given: Profile | None, model: Model, engine: "Engine | None", partial: bool
-) -> Profile:
+def _profile(given: Profile | None, model: Model, engine: "Engine | None") -> Profile:
     """The profile given, once it is known to be this model's; else the shipped or a plain one."""
+    cut = bool(engine and engine.layers < engine.all_layers)
     shipped = next(
-        (p for p in shipped_profiles() if engine and p.fits(engine.fingerprint, partial)), None
+        (p for p in shipped_profiles() if engine and p.fits(engine.fingerprint, cut)), None
     )
     if engine and model is engine:
-        if given and not given.fits(engine.fingerprint, partial):
+        if given and not given.fits(engine.fingerprint, cut):
             raise InputError(
                 f"The profile was made for another model ({given.model}): the fingerprint of the "
                 f"weights of {model.name} differs. Run `midsight fit` for this model."

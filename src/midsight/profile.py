@@ -78,6 +78,7 @@ class Profile:
             template,
             max_new_tokens,
             self.scorer,
+            "none" if self.fix == "none" else UNFITTED_FIX,
             probe=self.probe,
             fusions=self.fusions,
         )

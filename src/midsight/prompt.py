@@ -58,11 +58,6 @@ class Template:
         if "{text}" not in self.document or "{text}" not in self.untitled:
             raise InputError("A template's document line needs {text}.")
 
-    @property
-    def question_follows(self) -> bool:
-        """Whether the question stands after the documents, so that its rows can see them."""
-        return self.text.rindex("{question}") > self.text.index("{documents}")
-
     def unnumbered(self) -> "Template":
         """The same layout with no slot numbers on the documents."""
         document, untitled = (

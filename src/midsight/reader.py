@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Ranking:
-    """`order` holds indices into the caller's list, best first. The rest is in the caller's order."""
+    """`order` holds indices into the caller's list, best first. The rest keep its order."""
 
     order: list[int]
     scores: list[float]
@@ -92,7 +92,7 @@ class Reader:
         prior: Sequence[float] | None = None,
         **options: Any,
     ) -> Ranking:
-        """Order `documents` by relevance. `prior` adds log-odds to each; `options` are the scorer's."""
+        """Order `documents` by relevance. `prior` adds log-odds; `options` are the scorer's."""
         return _rank(self.case(question, documents, prior), self.scorer(scorer, **options))
 
     def arrange(
@@ -147,10 +147,11 @@ class Reader:
         system: str | None = None,
         max_new_tokens: int | None = None,
     ) -> "Reader":
-        """The same model under another prompt. Nothing is loaded again."""
-        profile = self.profile.under(
-            as_template(template or self.template, system), self._limit(max_new_tokens)
-        )
+        """The same model, with the parts of the prompt that are given changed."""
+        chosen = as_template(template or self.template, system)
+        if chosen.system is None:
+            chosen = replace(chosen, system=self.template.system)
+        profile = self.profile.under(chosen, self._limit(max_new_tokens))
         return replace(self, profile=profile)
 
     def describe(self) -> dict[str, Any]:

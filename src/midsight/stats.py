@@ -76,12 +76,6 @@ def clustered(values: ArrayLike, groups: ArrayLike) -> Estimate:
     return proportion(np.bincount(group, values[present]) / np.bincount(group))
 
 
-def row_means(table: np.ndarray) -> np.ndarray:
-    """The mean of the values present along the last axis; NaN where there is none."""
-    counts = (~np.isnan(table)).sum(-1)
-    return np.nansum(table, -1) / np.where(counts, counts, np.nan)
-
-
 def spearman(x: ArrayLike, y: ArrayLike, seed: int = 0) -> dict[str, Any]:
     """Rank correlation with a two-sided permutation p-value. A constant side gives neither."""
     from scipy.stats import rankdata

@@ -54,7 +54,7 @@ def run(arguments: argparse.Namespace) -> int:
         ),
         evidence["choice"]["reason"]
         if "choice" in evidence
-        else f"There were too few questions with answers to choose a fix, so it is {profile.fix}.",
+        else f"{evidence.get('verdict', 'Too few questions')}. The fix stays {profile.fix}.",
         f"Wrote {arguments.out}. Use it with --profile, or midsight.load(..., profile=).",
     ]
     print(printable("\n".join(lines)))

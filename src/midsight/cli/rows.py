@@ -34,6 +34,10 @@ def read(arguments: argparse.Namespace, **loading: Any) -> tuple["Reader", Seque
     out, source = arguments.out, Path(arguments.data)
     if out and out.exists() and source.exists() and out.samefile(source):
         raise InputError("--out names the file being read. Choose another.")
+    if out and out.exists() and not out.is_file():
+        raise InputError(f"--out names a file to write, and {out} is not one.")
+    if out:
+        out.parent.mkdir(parents=True, exist_ok=True)
     dataset = load_examples(
         arguments.data,
         questions=arguments.questions,
@@ -54,21 +58,23 @@ def write(
     work: Callable[["Example"], dict[str, Any]],
 ) -> int:
     """A question that fails gets a line with its `error`, so that the others are not lost."""
-    from midsight.files import replacing
-
-    errors = []
-    target = replacing(arguments.out) if arguments.out else nullcontext(sys.stdout)
+    errors, out = [], arguments.out
+    # A stopped command leaves its finished lines in FILE.partial, and an older FILE as it was.
+    partial = out and out.with_name(f"{out.name}.partial")
+    target = partial.open("w", encoding="utf-8") if out else nullcontext(sys.stdout)
     with target as file, progress("questions") as update:
         for number, example in enumerate(examples, 1):
-            if arguments.out:
+            if out:
                 update(number - 1, len(examples))
             try:
                 row = work(example)
             except MidsightError as error:
                 row = {"error": str(error)}
                 errors.append(f"question {number}: {error}")
-            line = json.dumps({"question": example.question, **row}, ensure_ascii=not arguments.out)
+            line = json.dumps({"question": example.question, **row}, ensure_ascii=not out)
             print(line, file=file, flush=True)
+    if out:
+        partial.replace(out)
     if errors:
         summary = f"{len(errors)} of {len(examples)} questions failed. The first is {errors[0]}"
         print(f"midsight: error: {printable(summary)}", file=sys.stderr)

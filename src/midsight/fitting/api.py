@@ -22,6 +22,7 @@ from midsight.runs.study import Cost, Study
 from midsight.scorers.heads import default_depth
 from midsight.scorers.slot_bias import measure_slot_bias
 from midsight.studies.audit.api import audit
+from midsight.studies.audit.plan import listed
 from midsight.studies.audit.verdict import MIN_QUESTIONS
 from midsight.studies.readers import as_reader, suited
 from midsight.studies.registry import Run
@@ -56,7 +57,7 @@ def fit(
     *,
     questions: int = DEFAULT_QUESTIONS,
     documents: int | None = None,
-    fixes: Sequence[FixLike] = CANDIDATES,
+    fixes: FixLike | Sequence[FixLike] = CANDIDATES,
     cross_encoder: bool = True,
     seed: int = 0,
     columns: Any = None,
@@ -77,7 +78,7 @@ def fit(
     reader = as_reader(model, **options)
     if not reader.is_local:
         raise InputError("Fitting reads a model's insides. For an endpoint, run `midsight audit`.")
-    for fix in fixes:
+    for fix in listed(fixes):
         reader.fix(fix)
     dataset = _dataset(data, questions, documents, seed, columns)
     if options.get("template") is None:
@@ -105,7 +106,7 @@ def fit(
             **vars(execution),
         )
         assert isinstance(run, Run)
-        recall = run.summary["recall"]
+        evidence["verdict"], recall = run.summary["headline"], run.summary["recall"]
         evidence["recall_at_1"] = {scorer: recall[scorer]["1"]["mean"] for scorer in recall}
         if (run.folder / "profile.json").exists():
             profile = Profile.load(run.folder / "profile.json")
@@ -171,6 +172,7 @@ def _fit_scorers(
         reader.engine.fingerprint,
         reader.template,
         reader.max_new_tokens,
+        fix=start.fix,
         probe=fit_probe(samples, start.probe),
         fusions=fit_fusions(samples, start.probe, start.fusions),
         slot_bias=np.mean(biases, 0).round(3).tolist(),

@@ -97,11 +97,10 @@ def fit_fusions(
         usable = [number for number, found in enumerate(signals) if prior.keys() <= found.keys()]
         if len(usable) < len(samples) / 4:
             continue
-        chosen = [samples[number] for number in usable]
         weights = fit_softmax(
             [np.column_stack([signals[number][name] for name in prior]) for number in usable],
-            [sample.gold for sample in chosen],
-            _shares(chosen),
+            [samples[number].gold for number in usable],
+            np.ones(len(usable)),
             l2=(10 if before else 1) / len(usable),
             start=np.array(list(prior.values())),
             positive=True,

@@ -6,7 +6,7 @@ import numpy as np
 
 from midsight.errors import InputError
 from midsight.fixes.base import Plan, ScoredFix
-from midsight.fixes.needs import asks_for_several, holders
+from midsight.fixes.needs import holders, need
 from midsight.scorers.base import Case
 
 
@@ -14,14 +14,14 @@ from midsight.scorers.base import Case
 class Focus(ScoredFix):
     """Keep, best first, the documents within `margin` log-odds of the best; or exactly `keep`.
 
-    A question worded as a list or comparison gets the `wide` margin. Each name in the question
-    also keeps the best document that holds it.
+    The margin grows towards `wide` with the signs that the question needs several documents. Each
+    name in the question also keeps the best document that holds it.
     """
 
     name = "focus"
 
     margin: float = 1.0
-    wide: float = 6.0
+    wide: float = 5.0
     keep: int | None = None
 
     def __post_init__(self) -> None:
@@ -34,8 +34,9 @@ class Focus(ScoredFix):
         if self.keep:
             return plan.moved(best[: self.keep])
         behind = scores.standard.max() - scores.standard
-        several = asks_for_several(case.question)
-        kept = behind <= (max(self.margin, self.wide) if several else self.margin)
-        for places in holders(case.question, [case.documents[index] for index in plan.order]):
+        documents = [case.documents[index] for index in plan.order]
+        room = max(0.0, self.wide - self.margin) * need(case.question, documents, best[0])
+        kept = behind <= self.margin + room
+        for places in holders(case.question, documents):
             kept[places[np.argmin(behind[places])]] = True
-        return plan.moved([place for place in best if kept[place]])
+        return plan.moved([p for p in best if kept[p] and not documents[p].blank] or best)

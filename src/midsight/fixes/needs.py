@@ -3,29 +3,41 @@
 import re
 from collections.abc import Sequence
 
-from midsight.data.types import Document
-from midsight.matching import words
+import numpy as np
 
-_PLURAL = r"(?!\w+ss\b|\w{1,3}\b|does\b)[\w-]+s\b"
+from midsight.data.types import Document
+from midsight.lexical import terms
+from midsight.matching import words
+from midsight.scorers.titles import Titles
+
+_ASK = r"(?:which|what|how\ many|(?:name|give|give\ me|find|show|show\ me)(?:\ the)?)"
+_PLURAL = r"(?!\w+[su]s\b|\w{1,3}\b|does\b|this\b)(?:[\w-]+s|people|women|children)\b"
+_QUALITY = r"(?!(?:is|was|did|do|does|has|the|an?)\b)[\w-]+"
 # "Which river flows through" has a verb where "which African countries border" has a plural.
-_NO_VERB = (
-    r"(?!\ (?:the|an?|in|on|at|to|through|from|with|by|for|into|as|over|under|(?-i:[A-Z]\w*))\b)"
-)
+_NO_VERB = r"(?!\ (?:the|an?|in|on|at|to|of|through|from|with|by|for|into|as|(?-i:[A-Z]\w*))\b)"
 _SEVERAL = re.compile(
     rf"""\b(?:
-        list | enumerate | compare | comparison | rank | sort | summari[sz]e | summary | overview
-      | all | each | every(?:one|body|thing)? | both | respectively | altogether | combined
-      | total | sum | average | differences? | differ | same | in\ common | among | versus | vs | or
+        list | enumerate | compare[ds]? | comparison | rank | sort | summari[sz]e | summary
+      | overview | all(?![\ -](?:time|star)) | each | every(?:one|body|thing)? | both | respectively
+      | altogether | combined | together | total | sum | average | differences? | differ | same
+      | in\ common | among | versus | vs | or | ,.+\ and
       | (?:of|do|did|are|were)\ (?:these|those|them|the\ following)
-      | (?:which|what|how\ many)\ (?:of|(?:[\w-]+\ )?(?:people|men|women|children))
-      | (?:who|what|which)\ (?:are|were|have|else)
-      | (?:which|what|(?:name|give|give\ me|find)\ the)\ {_PLURAL}
-      | (?:which|(?:name|give|give\ me|find)\ the)\ [\w-]+\ {_PLURAL}{_NO_VERB}
+      | (?:which|how\ many)\ of | (?:who|what|which)\ (?:are|were|have|else)
+      | (?:which|what|name|name\ the|find\ the)\ {_PLURAL}
+      | (?!how){_ASK}\ {_QUALITY}\ {_PLURAL}{_NO_VERB}
+      | {_ASK}\ (?:two|three|four|five|six|ten|some|several)
       | alle[nrs]? | jede[mnrs]? | beiden? | oder | welche\ \w+\ (?:sind|haben|waren|wurden)
       | vergleich\w* | nenne\w* | tous | toutes | quel(?:le)?s | tod[oa]s | cuáles | quiénes
-    )\b | 哪些 | 所有 | 列出 | 比较 | 分别 | 还是 | 总共 | すべて""",
+    )\b | 哪些 | 所有 | 列出 | 比较 | 分别 | 还是 | 总共 | 谁更 | 哪个更 | すべて""",
     re.IGNORECASE | re.VERBOSE,
 )
+# Counts and extremes are sometimes stated in one document, and sometimes worked out from many.
+_PERHAPS = re.compile(
+    r"\b(?:how many|most|least|fewest|best|worst|\w{3,}est|than|between|changed?|from .+ to|and"
+    r"|wie viele|meisten|combien|cuánt[oa]s)\b|最|多少|和",
+    re.IGNORECASE,
+)
+_TWO_STEP_WORDS = 11
 _TOKEN = re.compile(r"\w[\w'’-]*|\S")
 
 
@@ -34,12 +46,37 @@ def asks_for_several(question: str) -> bool:
     return bool(_SEVERAL.search(question))
 
 
+def need(question: str, documents: Sequence[Document], best: int) -> np.ndarray:
+    """For each document, from 0 to 1: how strong a sign is there that the best is not enough?"""
+    if asks_for_several(question):
+        return np.ones(len(documents))
+    asked = set(terms(question))
+    shared = [asked.intersection(terms(document.content)) for document in documents]
+    # One that has every word that the best has of the question may be one more item of a list.
+    alike = np.array([found >= shared[best] for found in shared])
+    signs = alike * (0.5 if _PERHAPS.search(question) else 0.25)
+    return np.maximum(signs, _second_steps(question, documents, best))
+
+
+def _second_steps(question: str, documents: Sequence[Document], best: int) -> list[bool]:
+    """For a question long enough to have two steps: is a title linked to it, or to the best?"""
+    if len(words(question)) < _TWO_STEP_WORDS:
+        return [False] * len(documents)
+    titles = Titles(documents)
+    own = titles.of[best]
+    mentioned = titles.within(question) | titles.within(documents[best].text)
+    return [
+        title != own and (title in mentioned or own in titles.within(document.text))
+        for title, document in zip(titles.of, documents, strict=True)
+    ]
+
+
 def names(question: str) -> list[str]:
-    """Runs of capitalised words, less a lone one that opens a sentence."""
+    """Runs of capitalised words or numbers, less the word that opens a sentence."""
     found: list[list[str]] = [[]]
     opens = True
     for token in _TOKEN.findall(question):
-        if token[0].isupper() and not opens:
+        if (token[0].isupper() or token[0].isdigit()) and not opens:
             found[-1].append(re.sub(r"['’]s$", "", token))
         else:
             found.append([])

@@ -74,6 +74,8 @@ def _configure(fix: Fix, default_scorer: Scorer | str, options: dict[str, Any]) 
     if isinstance(fix, ScoredFix):
         others = {key: value for key, value in options.items() if key not in own}
         scorer = as_scorer(own.get("scorer") or fix.scorer or default_scorer)
+        if fix.scorer and fix.scorer.recency:  # a prior outlives a change of scorer
+            scorer = replace(scorer, recency=fix.scorer.recency)
         if unknown := others.keys() - option_names(scorer):
             known = ", ".join(sorted(option_names(fix) | option_names(scorer)))
             raise InputError(f"{fix.name} has no option {min(unknown)!r}. It has {known}.")

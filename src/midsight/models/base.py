@@ -24,7 +24,7 @@ class Steering:
 
 @dataclass(frozen=True)
 class Scaling:
-    """Multiply one channel of the attention input, for the last row's query and the keys it sees."""
+    """Multiply one channel of the attention input, for the last row's query and its keys."""
 
     channel: int
     factor: float

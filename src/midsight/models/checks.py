@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from midsight.errors import MidsightError, ModelError
+from midsight.models.loading import enough_memory
 from midsight.models.network import Network, blocks_of, to_array, view_of
 from midsight.models.workspace import Workspace
 
@@ -17,16 +18,17 @@ _SAMPLES = 4096
 def checked_network(model: Any) -> Network:
     """The engine's view of `model`, once it has matched eager attention on a few tokens."""
     try:
-        network = Network(model)
-        problem = _problem(model, network)
+        with enough_memory():
+            network = Network(model)
+            problem = _problem(model, network)
     except MidsightError:
         raise
     except Exception as error:  # a model with another design can fail in any way
         problem = f"it does not run on a registered attention function ({error!r})"
     if problem:
         raise ModelError(
-            f"{type(model).__name__} ({model.config.model_type}) is not supported: {problem}. Use a "
-            "model such as Llama, Mistral, Qwen or Gemma, or serve this one and pass --base-url."
+            f"{type(model).__name__} ({model.config.model_type}) is not supported: {problem}. Use "
+            "Llama, Mistral, Qwen or Gemma, for example, or serve this one and pass --base-url."
         )
     return network
 
@@ -54,7 +56,7 @@ def _problem(model: Any, network: Network) -> str | None:
 def fingerprint(model: Any) -> str:
     """Hashes of a sample of every weight: those outside the blocks, then each block's.
 
-    It is the same in every dtype, and a model loaded with fewer layers gives a prefix of it.
+    It is the same in float32 and bfloat16. A model loaded with fewer layers gives a prefix of it.
     """
     blocks = blocks_of(model)
     inside = {id(weight) for weight in blocks.parameters()}

@@ -37,6 +37,13 @@ class CrossEncoderModel:
         self._batch_tokens = 768 if place.type == "cpu" else 32_768
         self._lock = Lock()
 
+    def reads_whole(self, question: str, texts: Sequence[str]) -> bool:
+        with self._lock:
+            pairs = self._tokenizer(
+                [question] * len(texts), list(texts), split_special_tokens=True, verbose=False
+            )
+        return max(map(len, pairs.input_ids)) <= self._window
+
     @torch.inference_mode()
     def score(self, question: str, texts: Sequence[str]) -> tuple[np.ndarray, tuple[int, ...]]:
         """The logit of each text, and the places of the texts that had to be cut."""

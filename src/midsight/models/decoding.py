@@ -69,7 +69,7 @@ def _step(
     is_finished: Callable[[Generation], bool],
     states: bool,
 ) -> None:
-    """Feed each sequence its pending tokens and a draft, and keep the draft as far as it is right."""
+    """Feed each sequence its pending tokens and a draft, and keep what is right of the draft."""
     runs, drafts = [], []
     longest = min(_LONGEST_DRAFT, _ROWS_PER_STEP // len(active) - 1)
     for generation in active:

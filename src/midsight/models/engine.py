@@ -11,6 +11,7 @@ from midsight.models.base import Reply, Request, Scaling
 from midsight.models.checks import checked_network, fingerprint
 from midsight.models.decoding import Generation, decode
 from midsight.models.isolated import IsolatedDocuments
+from midsight.models.loading import ALL_LAYERS
 from midsight.models.tokens import Tokens
 from midsight.models.workspace import Workspace
 
@@ -27,6 +28,8 @@ class Engine:
         self.network = checked_network(model)
         self.tokens = Tokens(tokenizer)
         self.layers, self.heads = self.network.layers, self.network.heads
+        self.all_layers: int = getattr(self.network.config, ALL_LAYERS, self.layers)
+        """More than `layers` where only the first ones were loaded."""
         self.hidden_size: int = self.network.config.hidden_size
         self.window = _window(self.network.config)
         self.isolated = IsolatedDocuments(self.network, self.window, cache_bytes)

@@ -1,6 +1,6 @@
 """Choose a device and a dtype, and load a model by id or from a folder."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
@@ -11,6 +11,7 @@ from transformers.utils import logging
 from midsight.errors import InputError, ModelError
 from midsight.models.cpu import fast_bfloat16
 
+ALL_LAYERS = "midsight_all_layers"
 DTYPES = {"float32": torch.float32, "bfloat16": torch.bfloat16, "float16": torch.float16}
 
 
@@ -58,27 +59,36 @@ def loading(name: str) -> Iterator[None]:
             logging.enable_progress_bar()
 
 
+@contextmanager
+def enough_memory() -> Iterator[None]:
+    try:
+        yield
+    except torch.OutOfMemoryError:
+        raise ModelError(
+            "The GPU is out of memory. Use fewer or shorter documents, dtype bfloat16, "
+            "or device_map auto to spread the model over several GPUs."
+        ) from None
+
+
 def load_pretrained(
     name: str,
     *,
     device: str | None = None,
     dtype: Any = None,
     device_map: Any = None,
-    layers: int | None = None,
-    rope: Mapping[str, Any] | None = None,
+    layers: Callable[[int], int] | None = None,
 ) -> tuple[Any, Any]:
-    """A model and its tokenizer. `layers` loads only the first ones; `rope` changes its RoPE."""
+    """A model and its tokenizer. `layers` says how many of its layers to load."""
     place = choose_device(device)
     precision = choose_dtype(dtype, place)
     with loading(name):
         config = AutoConfig.from_pretrained(name, trust_remote_code=False)
         text = config.get_text_config()
-        if layers is not None and layers < text.num_hidden_layers:
-            text.num_hidden_layers = layers
+        if layers and (count := layers(text.num_hidden_layers)) < text.num_hidden_layers:
+            setattr(text, ALL_LAYERS, text.num_hidden_layers)
+            text.num_hidden_layers = count
             if getattr(text, "layer_types", None):
-                text.layer_types = text.layer_types[:layers]
-        if rope:
-            text.rope_parameters = {**text.rope_parameters, **rope}
+                text.layer_types = text.layer_types[:count]
         model, report = AutoModelForCausalLM.from_pretrained(
             name,
             config=config,
@@ -91,7 +101,8 @@ def load_pretrained(
         if report["missing_keys"]:
             raise ValueError(f"it has no weights for {min(report['missing_keys'])}.")
         tokenizer = AutoTokenizer.from_pretrained(name, trust_remote_code=False)
-    return (model if device_map else model.to(place)), tokenizer
+    with enough_memory():
+        return (model if device_map else model.to(place)), tokenizer
 
 
 def _first_line(error: Exception) -> str:

@@ -14,6 +14,7 @@ from torch import Tensor, nn
 from midsight.errors import ModelError
 from midsight.models import attention, cpu
 from midsight.models.base import Reading, Scaling
+from midsight.models.loading import enough_memory
 from midsight.models.memory import Memory, Run
 from midsight.models.tiles import Piece, Tile, split
 
@@ -71,6 +72,9 @@ class Network:
         """How far back each layer that called the attention function can see."""
         # On a processor, a small chunk keeps the activations in cache.
         self.chunk, self.tile = (512, 256) if self.device.type == "cpu" else (8192, 1024)
+        self._never_fused = bool(getattr(self.config, "attn_logit_softcapping", None)) or any(
+            hasattr(module, "sinks") for module in self.model.modules()
+        )
         self._lock = Lock()
         cpu.speed_up(self.model)
         for block in blocks_of(self.model):
@@ -124,7 +128,7 @@ class Network:
         return output
 
     def _rows(self, pieces: Sequence[Piece]) -> int:
-        if not any(piece.run.spans for piece in pieces):
+        if not self._never_fused and not any(piece.run.spans for piece in pieces):
             return self.tile
         cells = max(len(piece.run.cells) for piece in pieces)
         return max(8, min(self.tile, _WEIGHTS_PER_TILE // (self.heads * cells)))
@@ -138,7 +142,7 @@ class Network:
         tokens = self._tensor(ids)[None]
         reset = attention.current.set(state)
         try:
-            with self._lock, suppress(attention.Stop):
+            with self._lock, enough_memory(), suppress(attention.Stop):
                 return self.model(
                     input_ids=tokens,
                     position_ids=self._tensor(positions)[None],

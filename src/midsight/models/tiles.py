@@ -57,6 +57,11 @@ def split(pieces: Sequence[Piece], limit: int) -> list[list[Piece]]:
     return groups
 
 
+def _has_flash(query: Tensor) -> bool:
+    half = query.is_cuda and query.dtype != torch.float32
+    return half and torch.cuda.get_device_capability(query.device)[0] >= 8
+
+
 class Tile:
     """Which cells each row sees and what is done to it. Built once, used by every layer."""
 
@@ -89,7 +94,7 @@ class Tile:
     ) -> Tensor:
         """`query` is [heads, rows, width], and so is the result."""
         heads, rows, width = query.shape
-        if query.is_cuda and window is None and len(self.places[0]) == len(self.columns):
+        if _has_flash(query) and window is None and len(self.places[0]) == len(self.columns):
             from torch.nn.attention.bias import causal_lower_right
 
             # One plain sequence: say so, and the flash kernel needs no mask in memory.

@@ -32,6 +32,8 @@ class Scores:
     prompt: Prompt | None = None
     cut: tuple[int, ...] = ()
     """Places of the documents that were too long to be read whole."""
+    spread: float | None = None
+    """The scorer's own standard deviation, where a prior or a blank document has changed it."""
 
     @property
     def probabilities(self) -> np.ndarray:
@@ -45,7 +47,7 @@ class Scores:
 
     @property
     def unit(self) -> float:
-        return 1.0 if self.logits else float(self.values.std()) or 1.0
+        return 1.0 if self.logits else self.spread or float(self.values.std()) or 1.0
 
     def best_first(self) -> list[int]:
         return [int(place) for place in np.argsort(-self.values, kind="stable")]
@@ -117,7 +119,8 @@ class Case:
         values = values[list(order)]
         values[blank] = values[~blank].min() - raw.unit * (20 if raw.logits else 1)
         cut = {scored[place] for place in raw.cut}
-        return replace(raw, values=values, cut=tuple(p for p, i in enumerate(order) if i in cut))
+        places = tuple(place for place, index in enumerate(order) if index in cut)
+        return replace(raw, values=values, cut=places, spread=raw.unit)
 
     def raw_scores(self, scorer: Scorer, order: Order) -> Scores:
         if (scorer, order) not in self._scores:

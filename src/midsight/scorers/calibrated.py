@@ -45,7 +45,7 @@ def neutral_attention(case: Case, documents: Sequence[Document]) -> np.ndarray:
 
 @dataclass(frozen=True, kw_only=True)
 class Calibrated(Attention):
-    """Calibrated attention (Hsieh et al., arXiv 2406.16008): r_k = Attn(d_k, k) - Attn(dummy, k)."""
+    """Calibrated attention (Hsieh et al., arXiv 2406.16008): Attn(d_k, k) - Attn(dummy, k)."""
 
     name = "calibrated"
 

@@ -2,9 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from midsight.data.types import Document
 from midsight.scorers.base import Case, Scorer, Scores
+
+if TYPE_CHECKING:
+    from midsight.models.cross_encoder import CrossEncoderModel
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -17,9 +21,10 @@ class CrossEncoder(Scorer):
     model: str = "cross-encoder/ms-marco-MiniLM-L6-v2"
 
     def score(self, case: Case, documents: Sequence[Document]) -> Scores:
+        values, cut = self.loaded(case).score(case.question, [d.content for d in documents])
+        return Scores(values, cut=cut)
+
+    def loaded(self, case: Case) -> "CrossEncoderModel":
         from midsight.models.cross_encoder import cross_encoder
 
-        device = str(case.engine.network.device) if case.engine else None
-        texts = [document.content for document in documents]
-        values, cut = cross_encoder(self.model, device).score(case.question, texts)
-        return Scores(values, cut=cut)
+        return cross_encoder(self.model, str(case.engine.network.device) if case.engine else None)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from midsight.data.types import Document
-from midsight.errors import InputError, PromptTooLong
+from midsight.errors import InputError, ModelError
 from midsight.scorers.base import Case, Scorer, Scores
 from midsight.scorers.bm25 import Bm25
 from midsight.scorers.cross_encoder import CrossEncoder
@@ -18,6 +18,10 @@ UNFITTED_WEIGHTS = {"heads": 1.0, "bm25": 3.0, "named": 1.0, "cited": 4.0, "citi
 # These make up about a fifth of English prose, and almost none of any other language.
 _ENGLISH = re.compile(
     r"\b(?:the|and|of|to|at|by|with|that|this|from|which|it|he|his|she|her|are|were|has|have)\b"
+)
+_FOREIGN = re.compile(
+    r"^(?:wer|wie|wo|wann|warum|welche\w*|was (?:ist|sind|war)|qui|quel\w*|quand|où|comment"
+    r"|combien|pourquoi|qual\w?|quem|quando|waar|wat|hoe)\b|¿"
 )
 
 
@@ -34,14 +38,20 @@ def cross_encoder_signal(case: Case) -> np.ndarray | None:
     if not _is_english(case):
         return None
     try:
-        scores = case.raw_scores(CrossEncoder(), case.filled)
-    except PromptTooLong:
+        model = CrossEncoder().loaded(case)
+    except ModelError as error:
+        raise ModelError(
+            f"{error} The default scorer, fusion, uses it. To do without, choose the scorer heads, "
+            "or fit a profile with --no-cross-encoder."
+        ) from None
+    if not model.reads_whole(case.question, [case.documents[i].content for i in case.filled]):
         return None
-    return None if scores.cut else scores.values
+    return case.raw_scores(CrossEncoder(), case.filled).values
 
 
 def _is_english(case: Case) -> bool:
-    if sum(map(str.isascii, case.question)) < 0.9 * len(case.question):
+    question = case.question.lower()
+    if sum(map(str.isascii, question)) < 0.9 * len(question) or _FOREIGN.search(question):
         return False
     texts = [case.documents[index].text.lower() for index in case.filled]
     shares = [len(_ENGLISH.findall(text)) / max(1, len(text.split())) for text in texts]

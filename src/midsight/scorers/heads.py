@@ -17,7 +17,7 @@ _UNFITTED_HEADS = 8
 
 def default_depth(layers: int) -> int:
     """The heads that find evidence lie in the middle layers."""
-    return max(1, round(layers * 2 / 3))
+    return max(1, round(layers * 0.7))
 
 
 def head_features(
@@ -45,6 +45,10 @@ def head_features(
         for reading, row in zip(readings, asked_from, strict=True)
     )
     features = np.stack([asked, asked - unasked], -1).transpose(2, 0, 1, 3)
+    # A local layer would see only the longest documents, which end nearest to the question.
+    seeing = case.local.seeing_layers(max(map(len, encoded)) + len(suffixes[0]))
+    if seeing[0] < depth:
+        features[:, np.setdiff1d(range(depth), seeing)] = 0
     return features, np.array([len(ids) for ids in encoded])
 
 
@@ -65,7 +69,7 @@ class Heads(Scorer):
     def score(self, case: Case, documents: Sequence[Document]) -> Scores:
         probe, engine = case.profile.probe, case.local
         if probe is None:
-            features, _ = head_features(case, documents, default_depth(engine.layers))
+            features, _ = head_features(case, documents, default_depth(engine.all_layers))
             return Scores(unfitted_scores(features))
         if probe.depth > engine.layers or max(head for _, head in probe.heads) >= engine.heads:
             raise InputError("The profile names a head that the model lacks. Run `midsight fit`.")

@@ -15,8 +15,6 @@ def as_reader(model: Any, **options: Any) -> Reader:
         return load(model, **options)
     if unknown := options.keys() - {"template", "system", "max_new_tokens"}:
         raise InputError(f"There is no option {min(unknown)!r} for a reader that is loaded.")
-    if options.get("system") is None:
-        options["system"] = model.template.system
     return model.with_prompt(**options)
 
 
@@ -25,5 +23,5 @@ def suited(reader: Reader, dataset: Dataset) -> Reader:
     system = reader.template.system
     for usual, own in ((None, dataset.template), ("question-both", f"{dataset.template}-both")):
         if own in TEMPLATES and reader.template == as_template(usual, system):
-            return reader.with_prompt(own, system)
+            return reader.with_prompt(own)
     return reader
