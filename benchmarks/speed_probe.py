@@ -1,6 +1,7 @@
 """The probe study beside the plain way: extraction, fitting, and memory.
 
-`--whole` times key-value extraction on all of the model's layers, which takes minutes.
+`--whole` times key-value extraction on all of the model's layers, which takes minutes. Only
+that counts for the target: a prefill skips most of the last layer, which flatters a short model.
 `--run DIR` times the fit on the states of a real probe run instead of generated ones.
 """
 
@@ -17,7 +18,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from tiny import tiny_model, tiny_tokenizer
-from transformers import AutoModelForCausalLM, AutoTokenizer
+from transformers import AutoModelForCausalLM, AutoTokenizer, logging
 
 import midsight
 from midsight.data.load import load_examples
@@ -147,11 +148,11 @@ def memory():
 if __name__ == "__main__":
     memory()
     fitting()
+    logging.set_verbosity_error()  # dropping layers would print a line for each weight
     pairs, depth = (12, 2) if QUICK else (50, None if "--whole" in sys.argv else 4)
     stock = "`output_hidden_states`, one prompt at a time"
-    extraction(
-        f"states and lens, {pairs} pairs", stock, "at least 8×", "kv", pairs, depth, generate=0
-    )
+    target = "" if depth else "at least 8×"
+    extraction(f"states and lens, {pairs} pairs", stock, target, "kv", pairs, depth, generate=0)
     extraction(
         "states, lens and answers, 10 biographies",
         "separate passes for states and answers",

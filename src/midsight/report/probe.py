@@ -165,8 +165,9 @@ def _peaks(runs: Mapping[str, Summary]) -> list[Block]:
         for own in shown.values():
             spots = [(row["peak_layer"], row["generation"]) for row in own]
             handles.append(axes.scatter(*np.reshape(spots, (-1, 2)).T))
-            for spot, row in zip(spots, own, strict=True):
-                axes.annotate(row["slot"], spot, (5, 3), textcoords="offset points", fontsize=9)
+            for spot in set(spots):
+                slots = (str(row["slot"]) for at, row in zip(spots, own, strict=True) if at == spot)
+                axes.annotate(", ".join(slots), spot, (6, -3), textcoords="offset points", size=9)
         if len(shown) > 1:
             axes.figure.legend(handles, [*map(plain, shown)], loc="outside upper center", ncols=3)
         axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
@@ -174,7 +175,7 @@ def _peaks(runs: Mapping[str, Summary]) -> list[Block]:
         axes.set(xlabel="peak layer", ylabel="answer accuracy", ylim=(-0.04, 1.04))
 
     caption = (
-        "A point for each slot where the probe beats chance. Its peak is the earliest layer "
+        "A numbered point for each slot where the probe beats chance. Its peak is the earliest layer "
         "within one standard error of the best, on validation data."
     )
     return [Chart("probe-peaks", caption, draw)] * any(shown.values()) + blocks
