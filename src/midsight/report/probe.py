@@ -175,8 +175,8 @@ def _peaks(runs: Mapping[str, Summary]) -> list[Block]:
         axes.set(xlabel="peak layer", ylabel="answer accuracy", ylim=(-0.04, 1.04))
 
     caption = (
-        "A numbered point for each slot where the probe beats chance. Its peak is the earliest layer "
-        "within one standard error of the best, on validation data."
+        "A numbered point for each slot where the probe beats chance. Its peak is the earliest "
+        "layer within one standard error of the best, on validation data."
     )
     return [Chart("probe-peaks", caption, draw)] * any(shown.values()) + blocks
 
