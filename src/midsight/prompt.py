@@ -98,6 +98,7 @@ class Template:
 
 _QA = "Answer the question from the search results below. Some of them may be irrelevant.\n\n"
 _QA_END = "{documents}\n\nQuestion: {question}\nAnswer:"
+# The instruction of Liu et al. (lost-in-the-middle, MIT), so that figures compare with theirs.
 _KV = "Extract the value corresponding to the specified key in the JSON object below.\n\n"
 _KV_END = 'JSON data:\n{{documents}}\n\nKey: "{question}"\nCorresponding value:'
 _PAIR = Template(_KV + _KV_END, '"{title}": "{text}"', "{text}", ",\n ")
