@@ -128,7 +128,7 @@ def _layers(summary: Summary) -> Section:
         for (stage, words), grid in zip(_STAGES.items(), grids, strict=True):
             chart = heat_map(
                 f"{name}-{stage}",
-                f"Each {what}, {words}.",
+                f"Each {what}, {words}. Values past the scale take its end colours.",
                 grid,
                 x,
                 "layer",
@@ -136,7 +136,7 @@ def _layers(summary: Summary) -> Section:
                 x_ticks=slots if x == "slot" else None,
                 diverging=True,
             )
-            blocks.append(_on_scale(chart, float(np.abs(grids).max()) or 1.0))
+            blocks.append(_on_scale(chart, float(np.percentile(np.abs(grids[0]), 99)) or 1.0))
     if len(summary["layers"]) < layers.shape[1]:
         note = "Some layers slide a window and cannot see the early slots. Other figures omit them."
         return Section("By layer and head", [note, *blocks])
