@@ -1,7 +1,12 @@
+import signal
+
 import pytest
 from tiny import SMOL, tiny_model, tiny_tokenizer
 
 import midsight
+
+# A shell ignores Ctrl-C for what it starts in the background, and some tests send it.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(scope="session")

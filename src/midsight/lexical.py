@@ -1,5 +1,6 @@
 """BM25 over the words that answer matching uses."""
 
+import logging
 from collections.abc import Sequence
 from itertools import pairwise
 
@@ -21,6 +22,7 @@ class Index:
     def __init__(self, texts: Sequence[str]) -> None:
         import bm25s
 
+        logging.getLogger("bm25s").setLevel(logging.WARNING)  # it sets itself to DEBUG
         self._bm25 = bm25s.BM25()
         # The empty term stands in for a text without words; no query holds it.
         self._bm25.index([terms(text) or [""] for text in texts], show_progress=False)

@@ -130,6 +130,5 @@ def _profile(given: Profile | None, model: Model, engine: "Engine | None") -> Pr
         scorer = shipped.scorer if shipped else UNFITTED_SCORER if engine else "bm25"
         given = Profile(model.name, scorer=scorer, fix=UNFITTED_FIX if engine else "none")
     # A probe belongs to the model that scores, not to the endpoint.
-    return replace(
-        given, probe=shipped and shipped.probe, fusions=shipped.fusions if shipped else []
-    )
+    fitted = shipped or Profile(model.name)
+    return replace(given, probe=fitted.probe, fusions=fitted.fusions)

@@ -91,7 +91,8 @@ class Engine:
             for request in dict.fromkeys(requests)
         }
         # Scaled keys are stored beside the plain ones, so unscaled requests can join any batch.
-        scalings = list(dict.fromkeys(r.scaling for r in generations if r.scaling)) or [None]
+        scalings = list(dict.fromkeys(r.scaling for r in generations))
+        scalings = [scaling for scaling in scalings if scaling] or scalings
         sent = ""
         for scaling in scalings:
             batch = [g for r, g in generations.items() if (r.scaling or scalings[0]) == scaling]

@@ -98,5 +98,5 @@ class Memory:
         for store in self._live.values():
             kept = store[:, : sum(lengths)]
             kept = kept.half() if kept.dtype == torch.float32 else kept
-            layers.append(torch.split_with_sizes_copy(kept, list(lengths), 1))
+            layers.append(torch.ops.aten.split_with_sizes_copy(kept, list(lengths), 1))
         return [Block(own, position) for own in zip(*layers, strict=True)]

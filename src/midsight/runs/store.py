@@ -131,7 +131,7 @@ def _is_abandoned(folder: Path, header: dict[str, Any]) -> bool:
     with open_run(folder) as store:
         keys = ("study", "settings") if store.header["study"] == header["study"] else ("study",)
         changes = [c for key in keys for c in _changes(store.header[key], header[key], key)]
-        if changes and next(store.results(), None):
+        if changes and any(store.results()):
             raise InputError(
                 f"{folder} holds a run with different settings: {'; '.join(changes[:5])}. "
                 "Choose another --out, or repeat the first command to resume."
