@@ -56,4 +56,4 @@ if __name__ == "__main__":
     parser.add_argument("--seconds", type=float, default=float("inf"), help="then stop and report")
     parser.add_argument("--model", default="HuggingFaceTB/SmolLM2-135M-Instruct")
     options = vars(parser.parse_args())
-    measure(midsight.load(options.pop("model"), dtype="float32"), **options)
+    measure(midsight.load(options.pop("model")), **options)

@@ -39,7 +39,7 @@ def model_name(size):
 
 @cache
 def reader(size):
-    return midsight.load(model_name(size), dtype="float32", cache_bytes=2 << 30)
+    return midsight.load(model_name(size), cache_bytes=2 << 30)
 
 
 def saved(path, compute):

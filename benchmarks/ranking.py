@@ -15,11 +15,11 @@ from midsight.studies.audit.task import recall
 
 # Questions, documents, and k of Recall@k.
 SETS = {
-    "test-hotpot": (60, 10, 3),
-    "test-xquad": (80, 10, 1),
-    "test-nq": (60, 20, 3),
-    "test-xquad-de": (30, 10, 1),
-    "test-xquad-zh": (30, 10, 1),
+    "test-hotpot": (100, 10, 3),
+    "test-xquad": (120, 10, 1),
+    "test-nq": (100, 20, 3),
+    "test-xquad-de": (80, 10, 1),
+    "test-xquad-zh": (80, 10, 1),
 }
 SUMMED = ("test-hotpot", "test-xquad", "test-nq")
 

@@ -2,9 +2,10 @@
 
     python benchmarks/sets.py PUBLIC_DATA OUT
 
-PUBLIC_DATA holds nq-open-oracle.jsonl.gz, hotpot-10.jsonl, xquad-10.jsonl, xquad.{en,de,zh}.json
-and tatqa-dev.json. OUT gets Lost in the Middle files that share no question: weights are fitted on
-`fit-`, settings are chosen on `tune-`, and figures come from `test-`. XQuAD is never fitted on.
+PUBLIC_DATA holds nq-open-oracle.jsonl.gz, hotpot-10.jsonl, xquad-10.jsonl, xquad.{en,de,zh}.json,
+synthwiki.csv and tatqa-dev.json. OUT gets Lost in the Middle files that share no question: weights
+are fitted on `fit-`, settings are chosen on `tune-`, and figures come from `test-`. XQuAD and
+SynthWiki are never fitted on.
 """
 
 import gzip
@@ -19,6 +20,7 @@ import torch
 from transformers import AutoModel, AutoTokenizer
 
 from midsight.data.generated import TASKS, generate
+from midsight.data.load import load_examples
 from midsight.data.types import Example, as_documents
 from midsight.matching import holds_answer, words
 
@@ -70,15 +72,20 @@ def nq_hard(folder, count=520):
         strength = np.sort(rivals[np.ix_(kept, kept)])[:, -4:].mean(1)
         strength += 0.08 * np.array([bool(rests[i]) for i in kept])
         kept = kept[np.sort(np.argsort(-strength)[: max(count, len(kept) - 50)])]
+    unfitted = [zlib.crc32(gold["title"].encode()) % 3 == 0 for gold in golds]
+    chosen = [(i, kept) for i in random.Random(0).sample(kept.tolist(), count)]
+    # The test set is filled up with the hardest of the dropped questions, among all passages.
+    hardest = np.argsort(-np.sort(rivals)[:, -4:].mean(1))
+    chosen += [(i, np.arange(len(items))) for i in hardest if unfitted[i] and i not in kept][:24]
     result = {"fit-nq": [], "test-nq": []}
-    for i in random.Random(0).sample(kept.tolist(), count):
-        nearest = kept[np.argsort(-rivals[i, kept])[:60]]
+    for i, pool in chosen:
+        nearest = pool[np.argsort(-rivals[i, pool])[:60]]
         distractors = []
         for passage in rests[i] + [p for j in nearest for p in [golds[j], *rests[j][:1]]]:
             clean = not holds_answer(f"{passage['title']} {passage['text']}", items[i]["answers"])
             if clean and passage not in distractors:
                 distractors.append(passage)
-        part = "test-nq" if zlib.crc32(golds[i]["title"].encode()) % 3 == 0 else "fit-nq"
+        part = "test-nq" if unfitted[i] else "fit-nq"
         if len(distractors) >= 19:
             result[part].append(
                 row(items[i]["question"], items[i]["answers"], [golds[i]], distractors[:19])
@@ -142,6 +149,17 @@ def xquad(path, articles=6, count=80, taken=()):
     return random.Random(0).sample(rows, count)
 
 
+def synthwiki(folder):
+    """As Midsight reads the file: each question among the articles that BM25 finds for it."""
+    rows = []
+    for example in load_examples(folder / "synthwiki.csv", questions=100, documents=10).examples:
+        passages = [{"title": d.title, "text": d.text} for d in example.documents]
+        golds = [passages[index] for index in example.gold]
+        others = [passage for passage in passages if passage not in golds]
+        rows.append(row(example.question, list(example.answers), golds, others))
+    return rows
+
+
 def examples(folder, name, count, documents=None):
     """The first `count` questions of a set, with the gold and the hardest distractors."""
     part, _, task = name.partition("-")
@@ -166,6 +184,7 @@ def main(folder, out):
         "tune-hotpot": hotpot[200:],
         "test-hotpot": hotpot[100:200],
         "fit-tatqa": tatqa(folder),
+        "test-synthwiki": synthwiki(folder),
         "tune-xquad": tuning,
         "test-xquad": xquad(folder / "xquad.en.json", 12, 120, {r["question"] for r in tuning}),
         "test-xquad-de": xquad(folder / "xquad.de.json"),

@@ -13,6 +13,7 @@ import midsight
 from midsight.cancel import cancellable
 from midsight.data.types import as_documents
 from midsight.errors import Cancelled, InputError, ModelError, PromptTooLong
+from midsight.models import cpu
 from midsight.models.base import Query, Request, Steering
 from midsight.models.decoding import draft
 from midsight.models.engine import Engine
@@ -47,7 +48,9 @@ def test_attention_equals_eager(pair):
         np.testing.assert_allclose(reading.tokens, rows.mean((1, 2)), atol=1e-4)
 
 
-def test_batched_decoding_equals_eager(pair):
+@pytest.mark.parametrize("by_head", [False, cpu.has_onednn()])
+def test_batched_decoding_equals_eager(pair, by_head, monkeypatch):
+    monkeypatch.setattr(cpu, "slow_blas", lambda: by_head)
     model, engine = pair
     messages = [message(order) for order in ([0, 1, 2, 3], [0, 2, 1], [3])]
     replies = engine.complete([Request(m) for m in messages], 10)
@@ -180,6 +183,13 @@ def test_the_callers_model_is_left_as_it_was(tokenizer):
     assert kinds == [type(module) for module in model.modules()]
     assert not any(m._forward_hooks or m._forward_pre_hooks for m in model.modules())
     assert torch.equal(model(ids).logits, logits)
+
+
+def test_packed_weights_give_the_results_of_plain_ones(reader, model_folder):
+    packed = midsight.load(model_folder, dtype="float32", max_new_tokens=6)
+    assert packed.answer(QUESTION, DOCUMENTS, "none") == reader.answer(QUESTION, DOCUMENTS, "none")
+    ours, plain = (r.rank(QUESTION, DOCUMENTS, "query-likelihood") for r in (packed, reader))
+    assert ours.scores == pytest.approx(plain.scores, abs=1e-4)
 
 
 def test_threads_get_the_results_of_one(reader):

@@ -15,11 +15,11 @@ from midsight.models.workspace import Workspace
 _SAMPLES = 4096
 
 
-def checked_network(model: Any) -> Network:
+def checked_network(model: Any, private: bool) -> Network:
     """The engine's view of `model`, once it has matched eager attention on a few tokens."""
     try:
         with enough_memory():
-            network = Network(model)
+            network = Network(model, private)
             problem = _problem(model, network)
     except MidsightError:
         raise

@@ -32,7 +32,7 @@ class CrossEncoderModel:
             if report["missing_keys"]:
                 raise ValueError("it is not a cross-encoder, since it has no scoring head.")
         self._model = model.to(place)
-        cpu.speed_up(model)
+        cpu.speed_up(model, private=True)
         self._window = min(self._tokenizer.model_max_length, model.config.max_position_embeddings)
         self._batch_tokens = 768 if place.type == "cpu" else 32_768
         self._lock = Lock()

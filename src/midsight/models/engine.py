@@ -19,13 +19,16 @@ _BATCH = 32
 
 
 class Engine:
-    """A stock causal language model behind the registered attention function. Thread-safe."""
+    """A stock causal language model behind the registered attention function. Thread-safe.
+
+    `name` is given for a model that was loaded for the engine alone.
+    """
 
     def __init__(
         self, model: Any, tokenizer: Any, name: str | None = None, cache_bytes: int = 0
     ) -> None:
         self.name: str = name or model.name_or_path or type(model).__name__
-        self.network = checked_network(model)
+        self.network = checked_network(model, private=name is not None)
         self.tokens = Tokens(tokenizer)
         self.layers, self.heads = self.network.layers, self.network.heads
         self.all_layers: int = getattr(self.network.config, ALL_LAYERS, self.layers)

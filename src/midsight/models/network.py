@@ -60,7 +60,7 @@ class Output:
 class Network:
     """Runs tokens through a model. Passes from several threads take turns."""
 
-    def __init__(self, model: Any) -> None:
+    def __init__(self, model: Any, private: bool) -> None:
         attention.register()
         self.model = view_of(model, attention.NAME)
         self.config = self.model.config.get_text_config()
@@ -76,7 +76,7 @@ class Network:
             hasattr(module, "sinks") for module in self.model.modules()
         )
         self._lock = Lock()
-        cpu.speed_up(self.model)
+        cpu.speed_up(self.model, private=private)
         for block in blocks_of(self.model):
             block.register_forward_hook(attention.keep_states)
             for module in block.children():

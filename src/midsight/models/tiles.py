@@ -12,7 +12,10 @@ import torch
 from torch import Tensor
 from torch.nn.functional import scaled_dot_product_attention
 
+from midsight.models import cpu
 from midsight.models.memory import Run
+
+_FEW_ROWS = 24  # too few to repay compiling a kernel for their shape
 
 
 @dataclass(frozen=True)
@@ -105,6 +108,9 @@ class Tile:
         # Heads that share keys are stacked as rows, so that the keys are never repeated.
         stacked = query.reshape(1, len(key), -1, width)
         mask = self._mask(query, window, heads // len(key))
+        if query.is_cpu and query.dtype != torch.float16 and rows > _FEW_ROWS and cpu.slow_blas():
+            hiding = mask[:, self.open_columns :] if window is None else mask
+            return cpu.attention(stacked[0], key, value, hiding, scale).view(heads, rows, -1)
         output = scaled_dot_product_attention(stacked, key[None], value[None], mask, scale=scale)
         return output.reshape(heads, rows, -1)
 
@@ -145,6 +151,12 @@ class Tile:
         active = self._on(weights.device, "steered_rows")[layer, :, None] & (total > 0)
         factor = torch.nn.functional.pad(torch.where(active, factor, 1.0), (0, 1), value=1.0)
         return weights * factor.gather(2, self._on(weights.device, "labels").expand_as(weights))
+
+    @cached_property
+    def open_columns(self) -> int:
+        """How many of the first columns every row sees."""
+        gapless = min(int((places == np.arange(len(places))).sum()) for places in self.places)
+        return min(gapless, int(np.searchsorted(self.columns, self.own[0])))
 
     @cached_property
     def labels(self) -> np.ndarray:
