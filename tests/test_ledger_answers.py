@@ -67,6 +67,10 @@ def ledger():
         ("What is my checking balance?", "04-01", "has 4976.15 USD"),
         ("What was my checking balance at the end of January?", "01-02", "has 4938.90 USD"),
         ("How much do I owe on my credit card?", "04-10", "has -331.00 USD"),
+        ("How much did I pay off on my credit card?", "03-25", " 200.00 USD"),
+        ("How much did I put on my Summit in March?", "03-18", "paid 271.00 USD"),
+        ("How much came out of savings in March?", "03-29", "withdrew 150.00 USD"),
+        ("How much is left on my mortgage?", "03-01", "has 1000.00 USD"),
         ("What is the current price of IDX?", "04-05", "103.50 USD"),
         ("IDX price on April 3rd", "03-29", "100.00 USD"),
         ("What is my current location?", "02-14", "Portland"),
@@ -101,6 +105,7 @@ def test_the_first_citation_and_the_amount(ledger, question, day, says):
         ("What was my largest restaurant bill?", "declined"),
         ("How much did I earn and spend in March?", "declined"),
         ("What is it?", "declined"),
+        ("What is the balance of Expenses:Food?", "declined"),
     ],
 )
 def test_no_amount_is_given_for_what_was_not_understood(ledger, question, status):
@@ -122,6 +127,12 @@ def test_no_amount_is_given_for_what_was_not_understood(ledger, question, status
         ("from November to February 2023", "2022-11-01", "2023-02-28"),
         ("between March 1 and March 15, 2023", "2023-03-01", "2023-03-15"),
         ("in the last 7 days", "2024-04-11", "2024-04-17"),
+        ("March 1-15, 2023", "2023-03-01", "2023-03-15"),
+        ("from the 1st to the 15th of March", "2024-03-01", "2024-03-15"),
+        ("from February 20 to 3 March", "2024-02-20", "2024-03-03"),
+        ("two months ago", "2024-02-01", "2024-02-29"),
+        ("the previous month", "2024-03-01", "2024-03-31"),
+        ("the last twelve months", "2023-04-18", "2024-04-17"),
         ("last quarter", "2024-01-01", "2024-03-31"),
         ("before 2023", "0001-01-01", "2022-12-31"),
         ("since 2023-06", "2023-06-01", "9999-12-31"),
@@ -131,6 +142,31 @@ def test_periods(text, first, last):
     period, rest = take_period(text, TODAY, TODAY)
     assert (str(period.first), str(period.last)) == (first, last)
     assert rest.strip() in ("", "in", "on")
+
+
+@pytest.mark.parametrize(
+    ("question", "says"),
+    [
+        ("How much did I spend at Brewly?", "4 entries for 'Brewly'. In total: paid 15.00 USD"),
+        ("My latest Brewly purchase", "paid 8.00 USD"),
+        ("How much did I spend on Brewly?", "paid 15.00 USD"),
+        ("What did I pay Brewly in April?", "such as Brewly Books, are left out"),
+        ("How much did I spend on gas?", "paid 82.00 USD"),
+        ("How much did I spend on my car?", "paid 82.00 USD"),
+        ("How much do I owe on my car loan?", "has -900.00 USD"),
+        ("How much did I transfer to savings?", "added 50.00 USD"),
+        ("What was my opening balance?", "added 1700.00 USD"),
+        ("What was my take-home pay in March?", "Quill: received 800.00 USD"),
+        ("How much tax did I pay?", "paid 200.00 USD (Expenses:Tax)."),
+        ("Find INV-778", "paid 30.00 USD"),
+        ("What was my last rent payment?", "paid 500.00 USD"),
+        ("How much rent have I paid so far?", "paid 500.00 USD"),
+        ("How much rent do I pay in May 2024?", "paid 550.00 USD"),
+        ("What is my bank balance?", "has 1255.00 USD"),
+    ],
+)
+def test_a_ledger_as_importers_and_people_leave_it(question, says):
+    assert says in open_ledger(MAIN.with_name("untidy.beancount")).ask(question, today=TODAY).text
 
 
 def test_totals_cover_every_match_under_renamed_roots(tmp_path):

@@ -36,6 +36,12 @@ def read(folder, text, encoding="utf-8", **options):
         "Datum,Naam,Af Bij,Bedrag,Omschrijving\n20240304,,Af,1500,Café\n20240315,,Bij,64.30,\n",
         "date,memo,amount\n2024-03-04T09:30:00Z,Café,(1500.00)\n2024/3/15 08:00,Pay,64.30 CR\n",
         '"03/04/2024","-1500.00","","Café"\n"03/15/2024","64.30","","Pay"\n',
+        "Date,Memo,Amount\n2024-03-04,Café,1500.00\n2024-03-15,Pay,64.30 CR\n",
+        "Date,Memo,Amount,Type\n2024-03-04,Café,-1500,Debit\n2024-03-15,Refund,64.30,Debit\n",
+        "Date,Memo,Amount,Debit,Credit\n2024-03-04,Café,1500,1500,\n2024-03-15,Pay,64.3,,64.3\n",
+        "Date,Memo,Amount (out),Amount (in)\n2024-03-04,Café,1500,0\n2024-03-15,Pay,0,64.30\n",
+        "Date,Memo,Amount (Foreign),Amount (EUR)\n2024-03-04,Café,9,-1500\n2024-03-15,,,64.30\n",
+        "Datum;Text;Belastung;Gutschrift\n04.03.2024;Café;1'500.-;\n15.03.2024;Lohn;;64.30\n",
     ],
 )
 def test_statements_as_banks_write_them(tmp_path, text, encoding):
@@ -60,6 +66,18 @@ def test_statements_as_banks_write_them(tmp_path, text, encoding):
 def test_doubt_is_reported_and_never_guessed(tmp_path, rows, message):
     with pytest.raises(InputError, match=message):
         read(tmp_path, f"Date;Amount\n{rows}\n")
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("Date,Type,Amount\n2024-03-04,Debit,5\n2024-03-05,Fee,2\n", "csv:3: .*neither a debit"),
+        ("Date,Amount (EUR),Amount (USD)\n2024-03-04,-5,-6\n", "2 and 3 .*--columns amount=2"),
+    ],
+)
+def test_a_doubtful_side_or_column_is_reported(tmp_path, text, message):
+    with pytest.raises(InputError, match=message):
+        read(tmp_path, text)
 
 
 def test_options_settle_doubt(tmp_path):

@@ -200,7 +200,8 @@ def _entry(directive: Any, roots: dict[str, str]) -> Entry | None:
     if kind == "transaction":
         payee, narration = map(_one_line, (directive.payee, directive.narration))
         legs = (posting(p.account, p.units, p.cost is not None) for p in directive.postings)
-        noted = [v for key, v in meta.items() if key != "filename" and isinstance(v, str)]
+        metas = (meta, *(p.meta or {} for p in directive.postings))
+        noted = [v for m in metas for k, v in m.items() if k != "filename" and isinstance(v, str)]
         labels = (*sorted(directive.tags or ()), *sorted(directive.links or ()), *noted)
         kind = "pad" if directive.flag == "P" else kind
         return Entry(kind, *place, payee, narration, tuple(legs), labels)

@@ -14,6 +14,7 @@ from midsight.ledger.parts import describe
 from midsight.ledger.periods import Declined
 from midsight.ledger.question import BEANQUERY, Query, parse
 from midsight.ledger.search import Match, Search, search
+from midsight.ledger.terms import brand, terms
 from midsight.ledger.ties import TieBreaker
 
 _DATE_PRIOR = 2.0
@@ -53,7 +54,8 @@ def answer(index: Index, question: str, ties: TieBreaker, today: date) -> Ledger
         return LedgerAnswer(f"Not answered. {reason}", (), "declined")
     if found is None:
         what = "entry" if query.subject == "transaction" else query.subject
-        return LedgerAnswer(f"Nothing matches: there is no {what}{_asked(query)}.", (), "no-match")
+        text = f"Nothing matches: there is no {what}{_asked(query)}."
+        return LedgerAnswer(text + _other_payees(index, query, []), (), "no-match")
     return LedgerAnswer(found[0], tuple(found[1]), "answered", ties.used)
 
 
@@ -68,7 +70,7 @@ def _asked(query: Query) -> str:
     """The conditions as they were understood."""
     words = " ".join(word.text for word in query.words)
     ways = {"refund": "of a refund", "sell": "of a sale", "transfer": "of a transfer"}
-    ways |= dict.fromkeys(("receive", "earn"), "of money coming in")
+    ways |= dict.fromkeys(("receive", "earn", "wage"), "of money coming in")
     conditions = (
         ways.get(query.flow),
         words and f"for {words!r}",
@@ -144,12 +146,11 @@ def _one(match: Match) -> str:
 
 def _other_payees(index: Index, query: Query, matches: list[Match]) -> str:
     """A note where "Uber" was taken to mean Uber, and the ledger also has Uber Eats."""
-    if not query.payee or matches[0].entry.payee != index.payees[query.payee]:
+    payees = {match.entry.payee for match in matches} - {""}
+    if not query.payee or any(query.payee not in (terms(name), brand(name)) for name in payees):
         return ""
     longer = index.mask(("kind", "transaction")) & ~index.mask(("name", query.payee))
     for word in query.payee:
         longer &= index.mask(("payee", word))
     other = index.entries[int(longer.argmax())].payee
-    if not longer.any() or any(match.entry.payee == other for match in matches):
-        return ""
-    return f" Payees with longer names, such as {other}, are left out."
+    return f" Payees with longer names, such as {other}, are left out." if longer.any() else ""

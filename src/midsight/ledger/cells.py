@@ -23,6 +23,7 @@ DATE_ORDERS = ("dmy", "mdy", "ymd")
 _LOCALES = {".": ("en_US", "en_IN"), ",": ("de_DE",)}
 DECIMAL_MARKS = tuple(_LOCALES)
 
+_EXAMPLES = {"date": "2024-03-31", "amount": "-1234.50"}
 _LANGUAGES = ("en", "de", "fr", "es", "it", "nl", "pt")
 _TIME = re.compile(r"(?:T|,? +)\d\d?:\d\d.*")
 _NUMERIC = re.compile(r"(\d{1,4})([-/. ]) ?(\d\d?)[-/. ] ?(\d{1,4})\.?")
@@ -63,8 +64,11 @@ def _column(
     if not whole:
         nearest = min(tried.values(), key=lambda values: values.count(None))
         line, text = cells[nearest.index(None)]
-        how = f"with {option} {chosen}" if chosen else "in the way of the other rows"
-        raise InputError(f"{name}:{line}: cannot read the {noun} {text!r} {how}. Correct the row.")
+        how = f" with {option} {chosen}" if chosen else ""
+        raise InputError(
+            f"{name}:{line}: cannot read the {noun} {text!r}{how}. Write every {noun} in one way, "
+            f"such as {_EXAMPLES[noun]}."
+        )
     (first, values), *others = whole.items()
     for second, rival in others:
         for (line, text), one, other in zip(cells, values, rival, strict=True):
@@ -119,9 +123,20 @@ def _months() -> dict[str, str]:
     }
 
 
+def _money(text: str) -> re.Match[str] | None:
+    plain = re.sub(r"[\s'’]", "", re.sub("[−–]", "-", normalize("NFKC", text)))
+    return _MONEY.fullmatch(re.sub(r"(?<=\d)([.,])--?", r"\g<1>00", plain))  # 20.- is 20.00
+
+
+def side(text: str) -> str:
+    """The letters after an amount that make it a debit or a credit, such as CR."""
+    match = _money(text)
+    return folded(match["after"] or "") if match else ""
+
+
 def as_amount(text: str, mark: str) -> Decimal | None:
     """Negative for `-1.50`, `1.50-`, `(1.50)` and `1.50 DR`."""
-    match = _MONEY.fullmatch(re.sub(r"[\s'’]", "", re.sub("[−–]", "-", normalize("NFKC", text))))
+    match = _money(text)
     if match is None:
         return None
     signs = f"{match['before']}{match['inner']}{match['after'] or ''}".upper()

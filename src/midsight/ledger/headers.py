@@ -13,25 +13,29 @@ NAMES = {
     "valuta valutadatum .*date.* .*datum",
     "amount": "amount transactionamount betrag umsatz montant importe importo bedrag belopp valor "
     "netamount net value sum amt",
-    "debit": "debits? debitamount amountdebit(ed)? withdrawals? withdrawalam(oun)?t paidout "
+    "debit": "debits? debitamount amount(debit(ed)?|out) withdrawals? withdrawalam(oun)?t paidout "
     "moneyout outflow out charges? soll belastung ausgang debe cargo addebiti",
-    "credit": "credits? creditamount amountcredit(ed)? deposits? depositam(oun)?t paidin moneyin "
-    "inflow in payments? haben gutschrift eingang haber abono accrediti",
+    "credit": "credits? creditamount amount(credit(ed)?|in) deposits? depositam(oun)?t paidin "
+    "moneyin inflow in payments? haben gutschrift eingang haber abono accrediti",
     "direction": "debitcredit creditdebit(indicator)? drcr crdr dc cd sollhaben sh afbij "
     "direction transactiontype type",
     "currency": "currency ccy wahrung waehrung devise moneda",
     "description": ".*(description|payee|merchant|name|details|memo|narrati|reference|particulars"
     "|text|verwendungszweck|empfanger|empfaenger|beguenstigter|libelle|concepto|omschrijving).*",
 }
-DEBITS = frozenset(["d", "dr", "db", "dbit", "debit", "s", "soll", "af", "out", "withdrawal"])
-CREDITS = frozenset(["c", "cr", "crdt", "credit", "h", "haben", "bij", "in", "deposit"])
+_DEBITS = ("d", "dr", "db", "dbit", "debit", "s", "soll", "af", "out", "withdrawal")
+_CREDITS = ("c", "cr", "crdt", "credit", "h", "haben", "bij", "in", "deposit")
+SIGNS = dict.fromkeys(_DEBITS, -1) | dict.fromkeys(_CREDITS, 1)
 
-_ASIDE = re.compile(r"\(.*?\)|\[.*?\]|(?<=.)[ _](?:in )?(?i:usd|eur|gbp|chf|cad|aud|euros?)$")
+_ASIDE = re.compile(
+    r"\((?!(?i:foreign|original|fremd)).*?\)|\[.*?\]"
+    r"|(?<=.)[ _](?:in )?(?i:usd|eur|gbp|chf|cad|aud|euros?)$"
+)
 
 
 def find_columns(cells: Sequence[str], given: Mapping[str, str]) -> dict[str, list[int]]:
     """The places of each role in a row that may be the header. `given` names some, or numbers."""
-    names = [folded(_ASIDE.sub("", cell)) for cell in cells]
+    names = [(folded(cell), folded(_ASIDE.sub("", cell))) for cell in cells]
     found: dict[str, list[int]] = {}
     for role, patterns in NAMES.items():
         if role in given:
@@ -41,11 +45,14 @@ def find_columns(cells: Sequence[str], given: Mapping[str, str]) -> dict[str, li
                 return {}
         else:
             hits = (
-                [at for at, n in enumerate(names) if re.fullmatch(p, n)] for p in patterns.split()
+                [at for at, forms in enumerate(names) if any(re.fullmatch(p, n) for n in forms)]
+                for p in patterns.split()
             )
             places = next(filter(None, hits), [])
         if places:
             found[role] = places
-    if "amount" in found and ("amount" in given or not {"debit", "credit"} & given.keys()):
+    # Beside debit and credit columns, an amount often has no sign.
+    two_sided = {"debit", "credit"} <= found.keys() or {"debit", "credit"} & given.keys()
+    if "amount" in given or ("amount" in found and not two_sided):
         return {role: at for role, at in found.items() if role not in ("debit", "credit")}
     return {role: at for role, at in found.items() if role != "amount"}

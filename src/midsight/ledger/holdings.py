@@ -32,6 +32,8 @@ def balance(index: Index, query: Query) -> Found | None:
         ]
         if keys:
             break
+    if not keys and hard and all(index.has("category", word) for word in hard):
+        raise Declined("Income and expenses have no balance. Ask how much was earned or spent.")
     if len(keys) > _MOST_ACCOUNTS:
         raise Declined(f"The question fits {len(keys)} balances. Name one account. {BEANQUERY}")
     stop = within(index, query.period)[1]

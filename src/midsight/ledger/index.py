@@ -10,7 +10,7 @@ from babel.numbers import list_currencies
 
 from midsight.data.ledger import Journal
 from midsight.ledger.parts import CATEGORIES, FUNDS, shape
-from midsight.ledger.terms import WORD, account_terms, term
+from midsight.ledger.terms import WORD, account_terms, brand, term
 
 Key = tuple[str, Hashable]
 
@@ -26,7 +26,8 @@ class Index:
     """Entries are numbered in date order. A key is a field and a value, such as ("payee", term).
 
     Terms are filed under payee, text (with the payee's), category (income and expense accounts),
-    and funds (other accounts), which splits into "from" and "to" by the posting's sign.
+    and funds (other accounts), which splits into "from" and "to" by the posting's sign. Where
+    there is no payee, the narration's first word is also filed under opening.
     """
 
     def __init__(self, journal: Journal) -> None:
@@ -65,6 +66,9 @@ class Index:
     def knows(self, word: str) -> bool:
         return any(self.has(field, word) for field in _WORD_FIELDS)
 
+    def is_card(self, word: str) -> bool:
+        return any(words >= {word, *_CARD} for words in self.accounts.values())
+
     def mask(self, *keys: Key) -> np.ndarray:
         """[entries]: whether each has any of `keys`."""
         mask = np.zeros(len(self.entries), bool)
@@ -92,6 +96,8 @@ class Index:
             numbers["kind", entry.kind].append(number)
             numbers["shape", self.shapes[number]].append(number)
             texts[entry.kind, "payee", entry.payee].append(number)
+            if not entry.payee and (opening := WORD.search(entry.narration)):
+                numbers["opening", term(opening[0])].append(number)
             for text in (entry.narration, *entry.labels):
                 texts[entry.kind, "text", text].append(number)
             for posting in entry.postings:
@@ -115,7 +121,7 @@ class Index:
         if field == "payee":
             yield kind, text
         if kind == "transaction" and field == "payee":
-            yield "name", found
+            yield from (("name", name) for name in {found, brand(text)})
             self.payees.setdefault(found, text)
         elif kind == "transaction":
             self.narrations.add(found)

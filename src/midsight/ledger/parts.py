@@ -62,6 +62,8 @@ def whole_parts(entry: Entry, form: str, flow: str, currencies: Collection[str])
     rises = [posting for posting in funds if posting.number > 0]
     if form in ("buy", "sell"):
         return [part(posting) for posting in (*funds, *(p for p in entry.postings if p.at_cost))]
+    if form == "transfer" and len(funds) > 1 and any(p.root == "equity" for p in postings):
+        return [part(posting, "added", "withdrew") for posting in funds]  # opening balances
     if form == "transfer":
         moved = [part(posting, "moved", "moved") for posting in falls or rises]
         if len(falls) == len(rises) == 1:
@@ -81,7 +83,8 @@ def totals(parts: Iterable[Part]) -> dict[tuple[str, str], dict[str, Decimal]]:
     """Sums by account, for each verb and currency."""
     sums: dict[tuple[str, str], dict[str, Decimal]] = defaultdict(lambda: defaultdict(Decimal))
     for verb, number, currency, account in parts:
-        sums[verb, currency][account] += number
+        if number:
+            sums[verb, currency][account] += number
     return {key: sums[key] for key in sorted(sums, key=lambda key: _VERBS.split().index(key[0]))}
 
 

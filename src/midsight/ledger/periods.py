@@ -12,13 +12,15 @@ from midsight.errors import InputError
 
 MONTHS = "january february march april may june july august september october november december"
 _MONTH_NUMBERS = {name[:3]: number for number, name in enumerate(MONTHS.split(), 1)}
-_COUNTS = "one two three four five six seven eight nine ten"
+_COUNTS = "one two three four five six seven eight nine ten eleven twelve"
 COUNTS = {w: n for n, w in enumerate(_COUNTS.split(), 1)}
 _ORDINALS = {"fir": 1, "1st": 1, "sec": 2, "2nd": 2, "thi": 3, "3rd": 3, "fou": 4, "4th": 4}
 _LENGTHS = {"quarter": 3, "half": 6, "q": 3, "h": 6, "month": 1, "year": 12}
 
 _MONTH = rf"(?P<month>{MONTHS.replace(' ', '|')}|sept|{'|'.join(_MONTH_NUMBERS)})\b\.?"
 _DAY = r"(?:the )?(?P<day>\d\d?)(?:st|nd|rd|th)?(?![.,]?\d)"
+_UNTIL = r"(?: ?[-–] ?| (?:to|through|until) )(?:the )?(?P<until>\d\d?)(?:st|nd|rd|th)?"
+_NO_MONTH = rf"(?! (?:of )?(?:{'|'.join(_MONTH_NUMBERS)})|-\d)"
 _YEAR = r"(?P<year>(?:19|2[01])\d\d|'\d\d|(?:last|this) year)"
 _OF_YEAR = rf"(?:(?:,? ?|-| of | in ){_YEAR})?"
 _FORMS = [
@@ -26,7 +28,9 @@ _FORMS = [
     for form in (
         r"(?P<year>\d{4})[-/.](?P<month>\d\d?)[-/.](?P<day>\d\d?)",
         r"(?P<one>\d\d?)[-/.](?P<other>\d\d?)[-/.](?P<year>\d{4}|\d\d)",
+        rf"{_MONTH} {_DAY}{_UNTIL}{_NO_MONTH}{_OF_YEAR}",
         rf"{_MONTH} {_DAY}{_OF_YEAR}",
+        rf"{_DAY}{_UNTIL} (?:of )?{_MONTH}{_OF_YEAR}",
         rf"{_DAY}(?:\.? | of |-){_MONTH}{_OF_YEAR}",
         rf"{_YEAR}[-/](?P<month>\d\d?)",
         rf"(?P<month>\d\d?)[-/]{_YEAR}",
@@ -40,7 +44,8 @@ _FORMS = [
         rf"(?:the )?(?:last|past) (?P<count>\d{{1,3}}|{'|'.join(COUNTS)}) "
         r"(?P<back>day|week|month|year)s?",
         r"(?:the (?:last|past)|past) (?P<back>week|month|year)(?! of)",
-        r"(?P<which>last|this) (?P<span>week|month|quarter|year)(?! of)",
+        r"(?P<which>last|this|(?:the )?previous) (?P<span>week|month|quarter|year)(?! of)",
+        rf"(?P<count>\d{{1,3}}|{'|'.join(COUNTS)}) (?P<ago>day|month)s? ago",
         r"(?P<near>today|yesterday|ytd|year to date)",
         r"(?:(?:the )?(?:calendar )?year )?(?P<year>(?:19|2[01])\d\d)",
     )
@@ -150,11 +155,14 @@ def _read(match: re.Match[str], today: date, newest: date) -> Period:
     if "near" in part:
         day = today - _ONE_DAY * (part["near"] == "yesterday")
         return Period(day if part["near"].endswith("day") else date(day.year, 1, 1), day)
+    count = int(COUNTS.get(part.get("count", "one")) or part["count"])
+    if "ago" in part:
+        day = today - relativedelta(**{f"{part['ago']}s": count})
+        return Period(day, day) if part["ago"] == "day" else _months(day.replace(day=1), 1)
     if "back" in part:
-        count = int(COUNTS.get(part.get("count", "one")) or part["count"])
         return Period(today - relativedelta(**{f"{part['back']}s": count}) + _ONE_DAY, today)
     if "which" in part and "span" in part:
-        return _calendar_period(part["span"], today, part["which"] == "last")
+        return _calendar_period(part["span"], today, part["which"] != "this")
     if "one" in part:
         month, other = sorted((int(part["one"]), int(part["other"])))
         if month != other <= 12:
@@ -175,7 +183,9 @@ def _read(match: re.Match[str], today: date, newest: date) -> Period:
     else:
         year = newest.year - ((month, day_number) > (newest.month, newest.day))
     first = date(year, month, day_number)
-    return Period(first, first) if "day" in part else _months(first, length)
+    if "day" in part:
+        return Period(first, first.replace(day=int(part.get("until", day_number))))
+    return _months(first, length)
 
 
 def _year(text: str, today: date) -> int:

@@ -41,6 +41,8 @@ class Word:
     start: int = 0
     after: str = ""
     soft: bool = False
+    mine: bool = False
+    """Whether it follows "my" or "our"."""
 
 
 @dataclass
@@ -83,6 +85,7 @@ class _Parser:
         if re.search(r"(?i)\breconcil|\bstatement line", self.text):
             raise Declined("To reconcile, pass --statement FILE.csv --account NAME.")
         query.pays = bool(wording.PAYING.search(self.text))
+        query.refunds = not wording.REPAYING.search(self.text)
         self._accounts()
         self._names()
         query.sum, self.text = take_sum(self.text, index.commodities)
@@ -103,7 +106,17 @@ class _Parser:
             query.flow = "pay"
         if self.present and query.words:
             query.pick = "latest"  # "How much is my rent?"
+        self._stop_at(today)
         return query
+
+    def _stop_at(self, today: date) -> None:
+        """An entry that is only scheduled is not the latest, and is not yet in a balance."""
+        query, entries = self.query, self.index.entries
+        period = query.period or Period()
+        current = not query.period and (query.pick == "latest" or query.subject != "transaction")
+        ahead = max(period.first, entries[0].date) <= today < min(period.last, entries[-1].date)
+        if ahead and (current or wording.SO_FAR.search(self.whole)):
+            query.period = Period(period.first, today)
 
     def _blank(self, start: int, stop: int) -> None:
         self.text = self.text[:start] + " " * (stop - start) + self.text[stop:]
@@ -121,7 +134,8 @@ class _Parser:
 
     def _after(self, start: int) -> str:
         before = [folded(word) for word in WORD.findall(self.whole[:start])]
-        return _PREPOSITIONS.get(next((w for w in before[::-1] if w not in _DETERMINERS), ""), "")
+        last = [word for word in before if word not in _DETERMINERS][-2:]
+        return "from" if last == ["out", "of"] else _PREPOSITIONS.get("".join(last[-1:]), "")
 
     def _is_name(self, match: re.Match[str]) -> bool:
         """Whether a common word is written as a name: "with Bill", "at Total"."""
@@ -143,14 +157,15 @@ class _Parser:
         outward = found.keys() & {"spend", "buy", "pay"}
         if outward and "receive" in found and found["receive"][0].lower().startswith("deposit"):
             self._add(found.pop("receive"), term("deposit"))
-        inward = found.keys() & {"receive", "earn", "sell", "refund"}
+        inward = found.keys() & {"receive", "earn", "wage", "sell", "refund"}
         if outward and inward and (inward != {"refund"} or _LIST.search(self.text)):
             raise Declined("The question asks for money in and money out. Ask about each.")
         self.query.flow = next(iter(found), "")
 
     def _add(self, match: re.Match[str], key: str, soft: bool = False) -> None:
         start = match.start()
-        self.query.words.append(Word(match[0], key, start, self._after(start), soft))
+        mine = self.whole[:start].lower().endswith((" my ", " our "))
+        self.query.words.append(Word(match[0], key, start, self._after(start), soft, mine))
 
     def _accounts(self) -> None:
         for match in _ACCOUNT.finditer(self.text):
@@ -252,7 +267,9 @@ class _Parser:
             elif word.isdecimal() and not index.knows(key) and not query.sum:
                 query.sum = Sum(Decimal(word), Decimal(word))
             else:
-                self._add(token, self._known(word))
+                alone = not tokens or folded(tokens[0][0]) in wording.FILLERS  # not "car loan"
+                spent_on = query.subject == "transaction" and self._after(token.start()) == "on"
+                self._add(token, self._known(word, spent_on and alone))
 
     def _soft_word(self, token: re.Match[str]) -> None:
         word, after = folded(token[0]), self._after(token.start())
@@ -277,9 +294,11 @@ class _Parser:
     def _follows_word(self, token: re.Match[str]) -> bool:
         return any(w.start + len(w.text) + 1 == token.start() for w in self.query.words)
 
-    def _known(self, word: str) -> str:
-        choices = (term(choice) for choice in (word, *wording.SYNONYMS.get(word, ())))
-        return next(filter(self.index.knows, choices), term(word))
+    def _known(self, word: str, category: bool = False) -> str:
+        """For a `category`, as in "on gas", the account Fuel outranks a narration with the word."""
+        choices = [term(choice) for choice in (word, *wording.SYNONYMS.get(word, ()))]
+        accounts = [key for key in choices if category and self.index.has("expenses", key)]
+        return next(filter(self.index.knows, accounts + choices), term(word))
 
     def _refuse_lists(self) -> None:
         """A list such as "rent and groceries" could mean either or both."""

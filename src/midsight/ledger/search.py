@@ -11,8 +11,8 @@ from midsight.ledger.index import Index
 from midsight.ledger.parts import CATEGORIES, Part, in_money, part, totals, whole_parts
 from midsight.ledger.periods import Period
 from midsight.ledger.question import Query, Word
-from midsight.ledger.terms import folded, term
-from midsight.ledger.wording import GENERIC
+from midsight.ledger.terms import folded, term, terms
+from midsight.ledger.wording import GENERIC, WAGES
 
 _SHAPES = {
     "pay": ("expense", "refund", "transfer", "buy"),
@@ -20,6 +20,7 @@ _SHAPES = {
     "spend": ("expense", "refund"),
     "receive": ("income", "refund", "sell", "transfer"),
     "earn": ("income",),
+    "wage": ("income",),
     "refund": ("refund",),
     "sell": ("sell",),
     "transfer": ("transfer",),
@@ -144,6 +145,8 @@ def _fitting(index: Index, query: Query, words: list[Word]) -> Search:
 def _roots(flow: str) -> Sequence[str]:
     if flow in (*_OUTWARD, "refund"):
         return ("expenses",)
+    if flow == "wage":
+        return ()  # a paycheck is told whole, both before and after deductions
     return ("income",) if flow in ("receive", "earn") else CATEGORIES
 
 
@@ -152,21 +155,17 @@ def _read(index: Index, query: Query, words: list[Word], strict: bool) -> Search
     mask = index.mask(("kind", "transaction"))
     roots = _roots(query.flow)
     categories, funds = set(), set()
-    as_payee = _payee_terms(index, query, words) if strict else set()
-    if strict and query.payee and as_payee >= set(query.payee):
-        longer = [w.term for w in words if index.has("payee", w.term) and w.term not in query.payee]
-        if not longer:
-            mask &= index.mask(("name", query.payee))
-    for word in words:
+    as_payee = _payee_terms(index, query, words) if strict else []
+    if as_payee:
+        mask &= _payee_mask(index, query, words, as_payee)
+    for word in (word for word in words if word.term not in as_payee):
         key = word.term
         side = word.after if word.after in ("from", "to") else "funds"
         in_category = [(root, key) for root in roots if index.has(root, key)]
         as_funds = index.has("funds", key) and (
-            side != "funds" or not index.has("text", key) or _is_means(query, word)
+            side != "funds" or not index.has("text", key) or _is_means(index, query, word)
         )
-        if key in as_payee:
-            mask &= index.mask(("payee", key))
-        elif strict and in_category and not (as_funds and query.flow == "transfer"):
+        if strict and in_category and not (as_funds and query.flow == "transfer"):
             mask &= index.mask(*in_category)
             categories.add(key)
         elif strict and as_funds:
@@ -182,6 +181,10 @@ def _read(index: Index, query: Query, words: list[Word], strict: bool) -> Search
             elif index.has("funds", key):
                 funds.add(key)
     mask &= _flow_mask(index, query, bool(categories), bool(words))
+    asked = {key for word in query.words for key in terms(word.text)}
+    if (words or query.flow) and not asked & {term("opening"), term("equity")}:
+        # An opening balance looks like a transfer, but no money moved.
+        mask &= ~(index.mask(("root", "equity")) & index.mask(("funds", term("opening"))))
     if query.currencies:
         mask &= index.mask(*(("currency", currency) for currency in query.currencies))
     if query.sum and query.sum.exact and not categories:
@@ -189,30 +192,43 @@ def _read(index: Index, query: Query, words: list[Word], strict: bool) -> Search
     return Search(index, query, mask, frozenset(categories), frozenset(funds))
 
 
-def _payee_terms(index: Index, query: Query, words: list[Word]) -> set[str]:
+def _payee_terms(index: Index, query: Query, words: list[Word]) -> list[str]:
     """The words that name a payee: a whole name, or words that name no expense."""
-    found = set()
+    found = []
     for word in words:
         whole = word.term in query.payee
         expense = index.has("expenses", word.term) and not (whole and len(query.payee) > 1)
         income = index.has("income", word.term) and not whole and not index.has("funds", word.term)
-        means = index.has("funds", word.term) and _is_means(query, word)
+        means = index.has("funds", word.term) and _is_means(index, query, word)
         if index.has("payee", word.term) and not (expense or income or means):
-            found.add(word.term)
+            found.append(word.term)
     return found
 
 
-def _is_means(query: Query, word: Word) -> bool:
+def _payee_mask(index: Index, query: Query, words: list[Word], keys: list[str]) -> np.ndarray:
+    """The entries of the payee, and those without one whose narration starts with its name."""
+    named, narrated = ~index.mask(), index.mask(("opening", keys[0]))
+    for key in keys:
+        named &= index.mask(("payee", key))
+        narrated &= index.mask(("text", key))
+    longer = any(index.has("payee", w.term) and w.term not in query.payee for w in words)
+    if query.payee and set(keys) >= set(query.payee) and not longer:
+        named &= index.mask(("name", query.payee))
+    return named | narrated
+
+
+def _is_means(index: Index, query: Query, word: Word) -> bool:
     """Whether a card is the means ("on my Chase card"), or the payee ("Chase card payment")."""
     card = any(other.term == term("card") for other in query.words)
+    card |= word.mine and word.after in ("on", "with") and index.is_card(word.term)
     return card and (not query.pays or (query.refunds and word.after in ("on", "with", "from")))
 
 
 def _flow_mask(index: Index, query: Query, by_category: bool, worded: bool) -> np.ndarray:
     """The entries in which money goes the way that the question's verb says."""
     flow, keys = query.flow, [word.term for word in query.words]
-    card = term("card") in keys and not any(_is_means(query, word) for word in query.words)
-    if card and all(index.has("funds", key) for key in keys):
+    by_card = any(_is_means(index, query, word) for word in query.words)
+    if term("card") in keys and not by_card and all(index.has("funds", key) for key in keys):
         return index.mask(("shape", "transfer"))  # paying the card itself
     if not flow:
         refunds = query.refunds or not query.pick
@@ -224,7 +240,7 @@ def _flow_mask(index: Index, query: Query, by_category: bool, worded: bool) -> n
         return index.mask(("root", _roots(flow)[0]))
     elif not worded and not query.sum and flow in ("pay", "receive"):
         shapes -= {"transfer"}
-    elif flow == "pay" and any(_is_means(query, word) for word in query.words):
+    elif flow == "pay" and by_card:
         shapes -= {"transfer"}  # a charge on a card, not the card's own bill
     if flow == "spend" and any(w.after == "at" and w.term in query.payee for w in query.words):
         shapes.add("transfer")
@@ -233,6 +249,8 @@ def _flow_mask(index: Index, query: Query, by_category: bool, worded: bool) -> n
     mask = index.mask(*(("shape", shape) for shape in shapes))
     if flow == "spend" and any(word.text.upper() in index.commodities for word in query.words):
         mask |= index.mask(("shape", "buy"))
+    if flow == "wage":
+        mask &= index.mask(*((field, term(w)) for field in ("text", "income") for w in WAGES))
     if flow == "transfer" and not worded and index.has("text", term(flow)):
         return index.mask(("text", term(flow)))
     if flow in ("refund", "sell", "transfer"):

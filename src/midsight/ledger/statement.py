@@ -82,7 +82,12 @@ def read_statement(
         [(n, t if t.strip("-–") else "0") for n, t in texts], decimal, name
     )
     by_role = {role: numbers[at * len(kept) :][: len(kept)] for at, role in enumerate(roles)}
-    amounts, signed = _signed(by_role, [folded(cell(row, "direction")) for _, row in kept])
+    if "amount" in by_role:
+        sides = [(line, cells.side(cell(row, "amount"))) for line, row in kept]
+        directions = [(line, cell(row, "direction")) for line, row in kept]
+        amounts, signed = _marked(by_role["amount"], sides, directions, name)
+    else:
+        amounts, signed = _netted(by_role), True
     rows = []
     for (line, row), day, amount in zip(kept, days, amounts, strict=True):
         written = " ".join(cell(row, role) for role in ("currency", *roles))
@@ -105,6 +110,11 @@ def _find_table(text: str, given: dict[str, str], name: str) -> tuple[_Table, _C
         for delimiter in _DELIMITERS:
             if found := find(_split(text, delimiter, name, _PREAMBLE_ROWS), given):
                 start, width, places = found
+                if len(amounts := [str(at + 1) for at in places.get("amount", ())]) > 1:
+                    raise InputError(
+                        f"{name}: columns {' and '.join(amounts)} are each an amount. Name the "
+                        f"account's own, as in --columns amount={amounts[0]}."
+                    )
                 table = _split(text, delimiter, name)[start:]
                 for line, row in table:
                     if any(row[width:]):
@@ -179,17 +189,34 @@ def _without_header(table: _Table, given: dict[str, str]) -> tuple[int, int, _Co
     return (0, len(row), places) if found else None
 
 
-def _signed(by_role: dict[str, list[Decimal]], marks: list[str]) -> tuple[list[Decimal], bool]:
+def _marked(
+    amounts: list[Decimal], sides: list[cells.Cell], directions: list[cells.Cell], name: str
+) -> tuple[list[Decimal], bool]:
     """Amounts with debits negative, and whether the statement said which they are."""
-    if "amount" in by_role:
-        amounts = by_role["amount"]
-        if min(amounts) < 0 or not set(marks) <= headers.DEBITS | headers.CREDITS:
-            return amounts, False
-        return [-a if m in headers.DEBITS else a for a, m in zip(amounts, marks, strict=True)], True
-    net = [Decimal()] * len(marks)
+    if any(amount < 0 and not side for amount, (_, side) in zip(amounts, sides, strict=True)):
+        return amounts, False
+    marks = sides if any(side for _, side in sides) else directions
+    signs = [headers.SIGNS.get(folded(mark), 0) for _, mark in marks]
+    known = set(signs) - {0}
+    unknown = [mark for mark, sign, a in zip(marks, signs, amounts, strict=True) if a and not sign]
+    doubtful = [(line, text) for line, text in unknown if text or len(known) > 1]
+    if doubtful and -1 in known:
+        raise InputError(
+            f"{name}:{doubtful[0][0]}: the row is marked as neither a debit nor a credit, and its "
+            "amount has no sign. Mark it as the other rows are."
+        )
+    if doubtful or not known:
+        return amounts, False
+    # Where one side alone is marked, as a card's few credits are, the bare rows are the other.
+    return [abs(a) * (sign or -min(known)) for a, sign in zip(amounts, signs, strict=True)], True
+
+
+def _netted(by_role: dict[str, list[Decimal]]) -> list[Decimal]:
+    """Each row's credit less its debit."""
+    net = [Decimal()] * max(map(len, by_role.values()))
     for role, column in by_role.items():
         # Some banks write every debit with a minus. A sign against the column's habit reverses.
         habit = -1 if sum(n < 0 for n in column) > sum(n > 0 for n in column) else 1
         sign = -habit if role == "debit" else habit
         net = [so_far + sign * n if n else so_far for so_far, n in zip(net, column, strict=True)]
-    return net, True
+    return net

@@ -8,11 +8,14 @@ import snowballstemmer
 
 WORD = re.compile(r"[^\W_]+(?:['’.&][^\W\d_]+)*")
 _HUMPS = re.compile(r"[A-Z]+(?![a-z])|[A-Z][a-z]+|\d+[a-z]*")
+_BRANCH = re.compile(
+    r"(?<=\w)\W+(?:\d|(?:store|inc|llc|ltd|plc|gmbh|corp)\b).*|\.com\b.*", re.IGNORECASE
+)
 
 
 def folded(word: str) -> str:
-    """Lower case, without accents, a possessive or inner punctuation: "Café's" gives "cafe"."""
-    bare = re.sub(r"['’]s$", "", word.casefold())
+    """Lower case, without accents, a possessive, .com or punctuation: "Café's" gives "cafe"."""
+    bare = re.sub(r"(?:['’]s|\.com)$", "", word.casefold())
     return "".join(filter(str.isalnum, unicodedata.normalize("NFKD", bare)))
 
 
@@ -26,6 +29,11 @@ def term(word: str) -> str:
 
 def terms(text: str) -> tuple[str, ...]:
     return tuple(map(term, WORD.findall(text)))
+
+
+def brand(payee: str) -> tuple[str, ...]:
+    """The terms before a branch's number or a legal form: "SHELL #12 AUSTIN" is Shell."""
+    return terms(_BRANCH.sub("", payee))
 
 
 def account_terms(account: str) -> set[str]:

@@ -17,22 +17,24 @@ PICKS = _patterns(
     "|(?:right )?now|these days|nowadays|at the moment|at present|up[- ]to[- ]date",
 )
 FLOWS = _patterns(
+    wage="(?:take|took)[- ]home(?: pay| salary)?|net (?:pay|salary)|gross pay",
     refund="refund(?:s|ed)?|(?:get|got|money) back",
     receive="(?:pay|pays|paid|send|sent|give|gave) (?:me|us)|(?:get|got|getting|was I|am I) paid"
-    "|receiv(?:e|ed)|(?:get|got)(?= (?:from|in)\\b)|deposit(?:s|ed)?"
-    "|take[- ]home(?: pay)?|net pay",
-    earn="earn(?:ed|ings)?|gross(?: pay)?|income(?! tax)|(?<=did I )make(?= (?:in|from|at)\\b| *$)",
+    "|receiv(?:e|ed)|(?:get|got)(?= (?:from|in)\\b)|deposit(?:s|ed)?",
+    earn="earn(?:ed|ings)?|gross|income(?! tax)|(?<=did I )make(?= (?:in|from|at)\\b| *$)",
     sell="sell|sold|sales?(?! tax)",
     transfer="transfer(?:s|r?ed|r?ing)?|move[d]?",
-    spend="spen(?:d|t|ding)|expenses?|expenditures?",
+    spend="spen(?:d|t|ding)|expenses?|expenditures?|put(?= on\\b)",
     buy="buy|bought|buying|purchas(?:e|es|ed)",
     pay="pay(?:ing)?|paid|charged?|charges|billed|costs?|owed|send|sent",
 )
 PAYING = re.compile(r"\b(?:pay|paid|paying|payments?|bills?)\b", re.IGNORECASE)
+REPAYING = re.compile(r"\b(?:pay|paid|paying) (?:off|down)\b", re.IGNORECASE)
+SO_FAR = re.compile(r"\bso far\b", re.IGNORECASE)
 BALANCE = re.compile(
     r"\b(?:(?<!opening )balances?(?: (?:assertion|check))?|owe"
     r"|(?:do|did) (?:I|we) (?:have|own|hold)(?= *$| (?:in|on|at|left)\b)"
-    r"|(?<=much )(?:money |cash )?(?:is|was) (?:left |there )?in)\b",
+    r"|(?<=much )(?:money |cash )?(?:is|was) (?:(?:left |there )?in|left on))\b",
     re.IGNORECASE,
 )
 PRICE = re.compile(r"\b(?:prices?|priced|quoted?|trading|(?:exchange )?rate)\b", re.IGNORECASE)
@@ -91,6 +93,7 @@ SOFT = GENERIC | frozenset(
 """These narrow a search if they can. Otherwise the answer says that they were let go."""
 
 BILLS = frozenset("bill bills tab".split())
+WAGES = frozenset("payroll paycheck salary wage".split())
 
 SYNONYMS = {
     word: meanings.split()
@@ -105,10 +108,12 @@ SYNONYMS = {
         "power": "electricity",
         "supermarket": "groceries",
         "transit transportation": "transport",
-        "fuel petrol gasoline": "gas fuel",
+        "fuel petrol gasoline gas": "gas fuel gasoline petrol",
+        "car vehicle": "auto car vehicle",
+        "medical healthcare": "medical health",
         "chequing": "checking",
         "landlord": "rent",
     }.items()
     for word in words.split()
 }
-"""For a word that the ledger lacks: the first of these that it has."""
+"""For a word that the ledger lacks: the first of these that it has. After "on", an account wins."""
