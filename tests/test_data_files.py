@@ -56,6 +56,7 @@ FORMATS = {
         "supporting_facts": {"title": ["Mill"], "sent_id": [0]},
     },
     "a column each": {"Query": Q, "Expected Answer": A, "Doc 1": OTHER, "Doc 2": GOLD, "Doc 3": ""},
+    "a series": {"question": Q, "answer": A, "context": OTHER, "context.1": GOLD},
     "gold by index": {"question": Q, "answers": A, "documents": BOTH, "gold": 1},
 }
 CONTAINERS = ["json", "jsonl", "jsonl.gz", "csv", "csv.gz", "tsv", "parquet", "parquet.gz"]
@@ -201,8 +202,18 @@ SHEET = {"question": Q, "answers": A, "documents": BOTH}
         table([SHEET]).replace("\r\n", ",,\r\n") + table([SHEET]).splitlines()[0],
         table([{**SHEET, "log": "x" * 200_000}]),
         "```csv\n" + table([{**SHEET, "gold": "n/a"}]) + "```\n",
+        f"| question | answers | documents |\n|---|:--|--:|\n| {Q} | {A} | {BOTH} |\n",
+        table([SHEET], spell=lambda value: repr(list(np.array(value)))),
+        table(
+            [SHEET], spell=lambda v: f"[{', '.join(f'Document(page_content={t!r})' for t in v)}]"
+        ),
+        table([{**SHEET, "answers": {A}}], spell=repr),
+        table([{**SHEET, "answers": {"text": np.array([A], object)}}], spell=repr),
     ],
-    ids=["bom", "title", "hint", "case", "numpy", "padding", "long", "pasted"],
+    ids=[
+        *("bom", "title", "hint", "case", "numpy", "padding", "long", "pasted"),
+        *("markdown", "scalars", "langchain", "set", "array"),
+    ],
 )
 def test_sheets_as_people_save_them(tmp_path, text):
     assert [*map(essence, load_examples(write(tmp_path, "a.csv", text)).examples)] == [EXPECTED]
@@ -247,6 +258,18 @@ def test_the_answer_of_older_ragas_is_never_the_truth_unless_named():
     assert essence(load_examples(rows, columns="answers=answer").examples[0]) == EXPECTED
 
 
+@pytest.mark.parametrize(("name", "no", "yes"), [("label", 0, 2), ("gold", "no", "Yes")])
+def test_a_row_for_each_passage(tmp_path, name, no, yes):
+    rows = [{"query": Q, "passage": OTHER, name: no}, {"query": Q, "passage": GOLD, name: yes}]
+    [example] = load_examples(save(tmp_path, rows, "csv")).examples
+    assert essence(example) == (Q, (), sorted(BOTH), [GOLD])
+
+
+def test_a_field_that_may_hold_the_answers_is_named():
+    data = load_examples([{"question": Q, "Expected": A, "documents": BOTH}])
+    assert "If 'Expected' holds them" in data.notes[0]
+
+
 def test_rows_in_memory():
     columns = {name: [value] for name, value in SHEET.items()}
     for data in (columns, pa.table(columns), iter([SHEET]), [Example(Q, BOTH, A)]):
@@ -285,6 +308,7 @@ HEAD = 'question,documents\n"Two\nlines",x\n'
         ("a.csv", (HEAD + "Wo, Zoë?").encode("cp1252"), "line 4: this is not UTF-8"),
         ("a.csv", "question,question\na,b", "line 2: .* given twice"),
         ("a.csv", 'question,answer,context\na,"[b, c]",d', "line 2: .* need quotation marks"),
+        ("a.csv", "question,answer,Answer,context\na,b,c,d", "line 2: .* have one name"),
         ("a.csv", "", "holds no questions"),
         ("a.gz", gzip.compress(LINE.encode())[:-9], "ended before"),
         ("a.parquet", "PAR1 and no more", "not a readable Parquet"),

@@ -21,11 +21,11 @@ _STRING = r"""'(?:[^'\\]++|\\.?)*+'?|"(?:[^"\\]++|\\.?)*+"?"""
 # Text such as "[1] Smith et al." or "[Music]" starts with a bracket too, but is no list.
 _CONTAINER = re.compile(
     r"""[\[(\s]*[\[(]\s*(?:\{\s*)?['"“‘]|\{\s*['"].*\}$|\[(?:[-\d\s.,]|[Tt]rue|[Ff]alse)*\]$"""
-    r"""|\[\s*(?:null|None|nan|Document\()""",
+    r"""|\[\s*(?:null|None|nan|(?:Document|array|np\.\w+)\()""",
     re.DOTALL,
 )
 # NumPy prints no commas between items, and Python would then join the strings into one.
-_ITEM = re.compile(rf"""({_STRING}|[\]}}\d])(\s+(?=['"\[{{\d]))?""", re.DOTALL)
+_ITEM = re.compile(rf"""({_STRING}|[\]}})\d])(\s+(?=['"\[{{\d]|array\())?""", re.DOTALL)
 _PLACEHOLDERS = frozenset(
     {"nan", "n/a", "#n/a", "null", "<na>", "#value!", "#ref!", "#div/0!", "#name?"}
 )
@@ -108,9 +108,25 @@ def structured(value: Any) -> Any:
     )
 
 
+class _Unwrap(ast.NodeTransformer):
+    """Turns the printed form of an array, a set or LangChain's Document into a plain literal."""
+
+    def visit_Call(self, node: ast.Call) -> Any:
+        name = ast.unparse(node.func)
+        if name == "Document":
+            fields = [self.visit(keyword.value) for keyword in node.keywords]
+            return ast.Dict([ast.Constant(keyword.arg) for keyword in node.keywords], fields)
+        wraps = node.args and (name == "array" or name.startswith("np."))
+        return self.visit(node.args[0]) if wraps else node
+
+    def visit_Set(self, node: ast.Set) -> ast.List:
+        return ast.List(list(map(self.visit, node.elts)))
+
+
 def _python_literal(text: str) -> Any:
+    separated = _ITEM.sub(lambda found: found[1] + "," * bool(found[2]), text)
     with warnings.catch_warnings(action="ignore"):  # about backslashes that escape nothing
-        return ast.literal_eval(_ITEM.sub(lambda found: found[1] + "," * bool(found[2]), text))
+        return ast.literal_eval(_Unwrap().visit(ast.parse(separated, mode="eval")))
 
 
 def as_list(value: object) -> list[Any]:

@@ -27,6 +27,7 @@ NAMES = {role: [field_name(name) for name in names.split()] for role, names in _
 LISTS = frozenset(map(field_name, _LISTS.split()))
 _ROLES = {name: role for role, names in NAMES.items() for name in names} | {"ctx": "documents"}
 _NUMBERED = re.compile(r"(?:retrieved)?(?:context|ctx|document|doc|passage|chunk)(\d{1,4})")
+_LIKE_ANSWERS = re.compile(r"answer|expected|truth|target|solution", re.IGNORECASE)
 _RAGAS = {"contexts", "retrievedcontexts"}
 
 
@@ -73,6 +74,33 @@ class Columns:
         numbered = (found for name in names if (found := _NUMBERED.fullmatch(name)))
         self.numbered = [found[0] for found in sorted(numbered, key=lambda found: int(found[1]))]
         """One document to a column: context_1, context_2 and so on."""
+        if "documents" not in chosen:
+            self._join_first_column()
+        if not self.roles["answers"] and "answers" not in chosen and not self.notes:
+            self._mention_likely_answers(taken)
+
+    def _join_first_column(self) -> None:
+        """The first of a series may lack its number, as in pandas' context, context.1."""
+        stems = {name.rstrip("0123456789") for name in self.numbered} - LISTS
+        for name in sorted(stems.intersection(self.roles["documents"])):
+            self.roles["documents"].remove(name)
+            self.numbered.insert(0, name)
+
+    def _mention_likely_answers(self, taken: set[str]) -> None:
+        spare = (name for name in self.present if field_name(name) not in taken)
+        if likely := next(filter(_LIKE_ANSWERS.search, spare), None):
+            self.notes.append(
+                f"No field was read as the answers. If {likely!r:.60} holds them, name it with "
+                "--columns answers=NAME."
+            )
+
+    def refuse_twins(self, record: Mapping[Any, Any]) -> None:
+        """Two spellings of a name that plays a role would leave one of them unread."""
+        seen: dict[str, Any] = {}
+        for name in record:
+            twin = seen.setdefault(field_name(name), name)
+            if twin != name and any(field_name(name) in names for names in self.roles.values()):
+                raise InputError(f"The fields {twin!r} and {name!r} have one name. Keep one.")
 
     def _set_aside_outputs(self, names: set[str]) -> None:
         """Beside a reference, or beside RAGAS's contexts, `answer` is what some model replied."""

@@ -7,6 +7,7 @@ from typing import Any
 from midsight.data import cells, tatqa
 from midsight.data.cells import as_answers, as_fields, as_flag, as_list, as_passage, as_text
 from midsight.data.columns import LISTS, NAMES, Columns
+from midsight.data.pairs import gathered
 from midsight.data.rows import Row, Source
 from midsight.data.sources import Record, located
 from midsight.data.types import Document, Example, as_documents, check_text
@@ -41,12 +42,14 @@ def read_records(
         columns = Columns(present, chosen)
     rows: list[Row] = []
     template, reports = None, 0
-    for place, value in found:
+    for place, value in gathered(found, columns):
         with located(place):
             if isinstance(value, Example):
                 rows.append(_example(value))
                 continue
             fields = as_fields(value, "A row")
+            if isinstance(value, Mapping) and len(fields) < len(value):
+                columns.refuse_twins(value)
             if "orderedkvrecords" in fields:
                 rows.append(_key_value(fields))
                 template = "kv"

@@ -26,6 +26,8 @@ Record = tuple[str, Any]
 """Where it stands, as `FILE, line 3`, and what it holds."""
 
 _SPACE = re.compile(r"\s*")
+_RULE = re.compile(r"```|[-:]{3,}")
+"""What Markdown puts below a table's header, or at the end of a block."""
 _CURE = "Split the file, or take a sample of it."
 
 
@@ -211,7 +213,7 @@ def _table(text: str, path: Path, known: Collection[str]) -> Iterator[Record]:
             cells = (cells + [""] * len(header))[: len(header)]
             pairs = zip(header, cells, strict=True)
             fields = _unique([pair for pair in pairs if pair[0]])
-        if cells != header and "".join(cells) != "```":  # the end of a block pasted from a chat
+        if cells != header and not _RULE.fullmatch("".join(cells)):
             yield place, fields
 
 
