@@ -22,8 +22,8 @@ from midsight import stats
 from midsight.files import write_text
 from midsight.fixes.base import Plan
 from midsight.metrics import as_metric, grade
-from midsight.studies.audit.sweep import sweeps
 from midsight.studies.audit.task import recall
+from midsight.studies.sweep import sweeps
 
 ALONE = "gold alone"
 

@@ -14,7 +14,7 @@ from collections import defaultdict
 import midsight
 from midsight import stats
 from midsight.data.load import load_examples
-from midsight.studies.audit.sweep import sweeps
+from midsight.studies.sweep import sweeps
 
 
 def measure(reader, task, data, questions, documents=None, seconds=float("inf")):

@@ -73,6 +73,26 @@ def compare(what, ours, alternative, theirs, *, repeats=3, target="", check=None
     return statistics.median(ratios)
 
 
+def open_pair(name, dtype=None, attention="sdpa", **options):
+    """A reader as `load` gives it, and the stock model in the same dtype. Both are warm."""
+    import torch
+    from transformers import AutoModelForCausalLM
+
+    import midsight
+
+    torch.set_grad_enabled(False)
+    reader = midsight.load(name, dtype=dtype, max_new_tokens=32, **options)
+    stock = AutoModelForCausalLM.from_pretrained(
+        name, dtype=dtype_of(reader), attn_implementation=attention
+    )
+    stock(torch.arange(64)[None])
+    return reader, stock
+
+
+def dtype_of(reader):
+    return reader.engine.describe()["dtype"]
+
+
 def note(text):
     """Print a measured fact that is no comparison of two times."""
     print(f"- {text}", flush=True)

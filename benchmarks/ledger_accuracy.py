@@ -120,7 +120,7 @@ def main():
     parser.add_argument("--plain", type=int, default=0, metavar="N")
     arguments = parser.parse_args()
     logging.disable()
-    reader = cache(lambda: midsight.load(arguments.model, dtype="float32"))
+    reader = cache(lambda: midsight.load(arguments.model))
     seeds, right, pairs, ties = arguments.seeds.split(","), defaultdict(list), [], 0
     with tempfile.TemporaryDirectory() as folder:
         for seed in map(int, seeds):

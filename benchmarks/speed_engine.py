@@ -1,26 +1,24 @@
 """Scoring, sweeping and answering, beside stock transformers and sentence-transformers."""
 
+import json
+import resource
 import subprocess
 import sys
+import tempfile
+from pathlib import Path
 from random import Random
 
 import numpy as np
 import torch
-from harness import MEDIUM, QUICK, SMALL, compare, measure, note
-from transformers import AutoModelForCausalLM, AutoTokenizer
+from harness import MEDIUM, QUICK, SMALL, compare, dtype_of, measure, note, open_pair
 
 import midsight
 from midsight.data.people import biography, cast
 from midsight.fixes.base import Plan
+from midsight.fixes.registry import FIXES, PRESETS
 from midsight.scorers.calibrated import neutral_document
 from midsight.scorers.cross_encoder import CrossEncoder
-
-torch.set_grad_enabled(False)
-
-
-def open_pair(name, dtype="float32", attention="sdpa"):
-    stock = AutoModelForCausalLM.from_pretrained(name, dtype=dtype, attn_implementation=attention)
-    return midsight.load(stock, AutoTokenizer.from_pretrained(name), max_new_tokens=32), stock
+from midsight.scorers.registry import SCORERS
 
 
 def invent(reader, count, tokens, seed):
@@ -65,7 +63,7 @@ def calibrated():
         lambda _: reader.rank(case.question, case.documents, "calibrated").scores,
         "K+1 passes with `output_attentions`",
         plain,
-        repeats=1,
+        repeats=2,
         target="6×",
         check=lambda a, b: note(
             f"`calibrated` in bfloat16 correlates {np.corrcoef(a, b)[0, 1]:.4f} "
@@ -75,7 +73,11 @@ def calibrated():
 
 
 def sweep():
-    reader, stock = open_pair(SMALL)
+    _sweep(*open_pair(SMALL, "float32"))
+    _sweep(*open_pair(SMALL, "bfloat16"))
+
+
+def _sweep(reader, stock):
     orders = [(*range(slot), 9, *range(slot, 9)) for slot in (9, 7, 4, 2, 0)]
 
     def ours(seed):
@@ -87,15 +89,15 @@ def sweep():
         return [generate(reader, stock, ids(reader, case, order)) for order in orders]
 
     def same(a, b):
-        assert a == b, (a, b)
+        assert a == b or dtype_of(reader) != "float32", (a, b)
 
-    what = "Sweep of 5 slots, 135M, 1,100 tokens, 32 new"
+    what = f"Sweep of 5 slots, 135M, 1,100 tokens, 32 new, {dtype_of(reader)}"
     compare(what, ours, "a loop of `generate`", theirs, target="2×", check=same)
 
 
 def prefill():
     reader, stock = open_pair(SMALL)
-    for tokens in (300, 3000):
+    for tokens in (300, 1500, 3000):
         prompt = ids(reader, invent(reader, 4, tokens * (4 if QUICK else 1), 0))
         compare(
             f"Prefill, 135M, {tokens:,} tokens",
@@ -104,7 +106,7 @@ def prefill():
             lambda _, p=prompt: stock(p, logits_to_keep=1),
             target="1.5×",
         )
-    a, b = torch.randn(2048, 1536), torch.randn(1536, 1536)
+    a, b = (torch.randn(rows, 1536, dtype=stock.dtype) for rows in (2048, 1536))
     rate = 2 * a.numel() * 1536 / min(measure(lambda: a @ b.T).seconds for _ in range(8))
     config, length = stock.config, prompt.shape[1]
     weights = sum(p.numel() for p in stock.model.layers.parameters())
@@ -118,7 +120,7 @@ def prefill():
 
 def defaults():
     reader, stock = open_pair(MEDIUM)
-    cases = [invent(reader, 20, 3000, seed) for seed in range(2)]
+    cases = [invent(reader, 20, 3000, seed) for seed in range(3)]
     reader.rank("Who?", ["The first of the two.", "The last of the two."])
     size = "360M, K=20, 3,000 tokens"
     forward = lambda n: stock(ids(reader, cases[n]), logits_to_keep=1)  # noqa: E731
@@ -136,25 +138,70 @@ def defaults():
         return reader.answer(cases[n].question, cases[n].documents)
 
     one = "a stock forward pass"
-    compare(f"Default `rank`, {size}", ranking(None, True), one, forward, repeats=1, target="1×")
-    compare(f"`heads`, {size}", ranking("heads", True), one, forward, repeats=2, target="2.5×")
-    ranking("heads", False)(0)
+    compare(f"Default `rank`, {size}", ranking(None, True), one, forward, target="1×")
+    compare(f"`heads`, {size}", ranking("heads", True), one, forward, target="2.5×")
+    for n in range(len(cases)):
+        ranking("heads", False)(n)
     compare(
         "The same, documents seen before",
         ranking("heads", False),
         one,
         forward,
-        repeats=1,
         target="20×",
     )
     plain = lambda n: generate(reader, stock, ids(reader, cases[n]))  # noqa: E731
-    compare(f"Default `answer`, {size}", answering, "`generate`", plain, repeats=2, target="0.67×")
+    compare(f"Default `answer`, {size}", answering, "`generate`", plain, target="0.67×")
+
+
+def methods():
+    reader = midsight.load(MEDIUM, max_new_tokens=32)
+    case = invent(reader, 10, 1400, 0)
+    reader.rank("Who?", ["The first of the two.", "The last of the two."])
+    fixes = [fix for fix in (*FIXES, *PRESETS) if fix != "channel"]  # that needs a search first
+    for call, names in ((reader.rank, SCORERS), (reader.answer, fixes)):
+        times = []
+        for name in names:
+            reader.engine.isolated.clear()
+            sample = measure(lambda c=call, n=name: c(case.question, case.documents, n))
+            times.append(f"`{name}` {sample.seconds:.2g}")
+        note(f"Seconds for one `{call.__name__}`, 360M, K=10, 1,400 tokens: {', '.join(times)}.")
+
+
+def command():
+    """Whole processes, imports and loading included."""
+    reader = midsight.load(SMALL)
+    cases = [invent(reader, 10, 1500, seed) for seed in range(10)]
+    with tempfile.TemporaryDirectory() as folder:
+        data, prompts = Path(folder, "data.json"), Path(folder, "prompts.json")
+        rows = [{"question": c.question, "documents": [d.text for d in c.documents]} for c in cases]
+        data.write_text(json.dumps(rows))
+        prompts.write_text(json.dumps([ids(reader, case).tolist() for case in cases]))
+        ours = ["-m", "midsight", "answer", data, "--model", SMALL, "--max-new-tokens", "32"]
+        compare(
+            "`midsight answer`, 135M, 10 questions of 1,500 tokens",
+            lambda _: python(*ours),
+            "a script that calls `generate`",
+            lambda _: python("-c", _SCRIPT, SMALL, dtype_of(reader), prompts),
+            repeats=1,
+        )
+
+
+_SCRIPT = """
+import json, sys, torch, transformers
+model = transformers.AutoModelForCausalLM.from_pretrained(sys.argv[1], dtype=sys.argv[2])
+for prompt in json.load(open(sys.argv[3])):
+    model.generate(torch.tensor(prompt), max_new_tokens=32, do_sample=False)
+"""
+
+
+def python(*arguments):
+    subprocess.run([sys.executable, *arguments], capture_output=True, check=True)
 
 
 def rival():
     from sentence_transformers import CrossEncoder as Stock
 
-    reader, _ = open_pair(SMALL)
+    reader = midsight.load(SMALL)
     stock = Stock(CrossEncoder.model)
     case = invent(reader, 20, 3000, 0)
     texts = [document.text[: 200 + 25 * n] for n, document in enumerate(case.documents)]
@@ -175,8 +222,6 @@ def growth():
     for count in (50, 500):
         case = invent(reader, count, 150 * count, count)
         found[count] = measure(lambda c=case: reader.rank(c.question, c.documents, "heads"))
-    import resource
-
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
     note(
         f"`heads` on 135M takes {found[50].seconds:.1f} s for 50 documents of 150 tokens and "
@@ -186,12 +231,12 @@ def growth():
 
 
 def startup():
-    command = [sys.executable, "-m", "midsight", "--help"]
-    seconds = measure(lambda: subprocess.run(command, capture_output=True, check=True)).seconds
+    seconds = measure(lambda: python("-m", "midsight", "--help")).seconds
     note(f"`midsight --help` takes {seconds:.2f} s.")
 
 
-PARTS = [growth, calibrated, sweep, prefill, defaults, rival, startup]  # growth first, for its peak
+# growth is first, since it reads the peak of the whole process.
+PARTS = [growth, calibrated, sweep, prefill, defaults, methods, command, rival, startup]
 
 if __name__ == "__main__":
     for part in PARTS:

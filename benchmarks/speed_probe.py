@@ -1,7 +1,5 @@
 """The probe study beside the plain way: extraction, fitting, and memory.
 
-`--whole` times key-value extraction on all of the model's layers, which takes minutes. Only
-that counts for the target: a prefill skips most of the last layer, which flatters a short model.
 `--run DIR` times the fit on the states of a real probe run instead of generated ones.
 """
 
@@ -13,12 +11,11 @@ sys.path.append(str(Path(__file__).parent.parent / "tests"))
 
 import numpy as np
 import torch
-from harness import QUICK, SMALL, compare, measure, note
+from harness import QUICK, SMALL, compare, measure, note, open_pair
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from tiny import tiny_model, tiny_tokenizer
-from transformers import AutoModelForCausalLM, AutoTokenizer, logging
 
 import midsight
 from midsight.data.load import load_examples
@@ -44,24 +41,21 @@ def one_at_a_time(model, reader, task, unit):
         if unit.answered:
             limit = reader.max_new_tokens
             model.generate(ids, attention_mask=torch.ones_like(ids), max_new_tokens=limit)
-    return torch.stack(states).numpy()
+    return torch.stack(states).float().numpy()
 
 
 def same_states(ours, theirs):
     """Transformers gives the last layer after the final norm, so that one is left out."""
     error = np.linalg.norm((ours - theirs)[:, :-1]) / np.linalg.norm(theirs[:, :-1])
-    assert error < 1e-3, error
+    assert error < 0.05, error  # the rounding of bfloat16
 
 
-def extraction(what, alternative, target, data, documents, layers, **options):
-    changes = {"num_hidden_layers": layers} if layers else {}
-    model = AutoModelForCausalLM.from_pretrained(SMALL, dtype=torch.float32, **changes)
+def extraction(what, alternative, target, data, documents, **options):
     dataset = load_examples(data, questions=5, documents=documents)
-    tokenizer = AutoTokenizer.from_pretrained(SMALL)
-    reader = midsight.load(model, tokenizer, template=dataset.template, max_new_tokens=32)
+    reader, model = open_pair(SMALL, template=dataset.template)
     study = plan(dataset, reader.template, controls=0, **options)
     compare(
-        f"{what}, {len(study.task.slots)} slots, {reader.engine.layers} layers of the 135M model",
+        f"{what}, {len(study.task.slots)} slots, 135M",
         lambda repeat: study.task.run(reader, study.units[repeat], None).arrays["states"],
         alternative,
         lambda repeat: one_at_a_time(model, reader, study.task, study.units[repeat]),
@@ -148,17 +142,13 @@ def memory():
 if __name__ == "__main__":
     memory()
     fitting()
-    logging.set_verbosity_error()  # dropping layers would print a line for each weight
-    pairs, depth = (12, 2) if QUICK else (50, None if "--whole" in sys.argv else 4)
-    stock = "`output_hidden_states`, one prompt at a time"
-    target = "" if depth else "at least 8×"
-    extraction(f"states and lens, {pairs} pairs", stock, target, "kv", pairs, depth, generate=0)
+    pairs, stock = 12 if QUICK else 50, "`output_hidden_states`, one prompt at a time"
+    extraction(f"states and lens, {pairs} pairs", stock, "at least 8×", "kv", pairs, generate=0)
     extraction(
         "states, lens and answers, 10 biographies",
         "separate passes for states and answers",
         "at least 2×",
         "bios",
         10,
-        2 if QUICK else None,
         slots=2 if QUICK else 5,
     )

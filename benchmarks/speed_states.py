@@ -2,12 +2,10 @@
 
 import numpy as np
 import torch
-from harness import QUICK, SMALL, compare
+from harness import QUICK, SMALL, compare, open_pair
 from sklearn.linear_model import Ridge
 from sklearn.preprocessing import StandardScaler
-from transformers import AutoModelForCausalLM, AutoTokenizer
 
-import midsight
 from midsight.models.rope import scaled_states
 from midsight.studies.length import ridge, texts
 from midsight.studies.length.position import Window
@@ -15,8 +13,8 @@ from midsight.studies.length.position import Window
 TOKENS, WINDOWS, LAYERS = (48, 10, 1) if QUICK else (1000, 60, 4)
 POSITIONS = 200
 
-model = AutoModelForCausalLM.from_pretrained(SMALL, dtype=torch.float32).eval()
-engine = midsight.load(model, AutoTokenizer.from_pretrained(SMALL)).engine
+reader, model = open_pair(SMALL, "float32")
+engine = reader.engine
 windows = texts.windows([texts.generated_text(4 * TOKENS, 0)], engine.tokens.plain, TOKENS, 4)
 
 

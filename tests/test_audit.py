@@ -5,6 +5,7 @@ from random import Random
 
 import numpy as np
 import pytest
+from fake_server import FakeServer
 
 import midsight
 from midsight import Document, Example, MidsightError
@@ -12,8 +13,8 @@ from midsight.cli.main import main
 from midsight.data.types import Dataset
 from midsight.report.charts import Chart
 from midsight.studies.audit.records import prompts
-from midsight.studies.audit.sweep import choose_slots, sweeps
 from midsight.studies.audit.task import recall
+from midsight.studies.sweep import choose_slots, sweeps
 
 
 @pytest.fixture(autouse=True)
@@ -137,3 +138,12 @@ def test_a_dry_run_counts_and_writes_nothing(model_folder, tmp_path, capsys):
     rebuilt = list(prompts(tmp_path / "run"))
     assert len(rebuilt) == 20
     assert "JSON data" in rebuilt[0][1].text
+
+
+def test_a_local_run_resumes_after_its_judge_was_silent(reader, tmp_path):
+    with FakeServer(lambda prompt: "Hmm") as server:
+        judge = midsight.load("fake", base_url=server.url)
+        options = {"judge": judge, "slots": 2, "fixes": "none", "scorers": [], "out": tmp_path}
+        assert midsight.audit(reader, data(20), **options).summary["failures"]
+        server.answer = lambda prompt: "Yes"
+        assert not midsight.audit(reader, data(20), **options).summary["failures"]

@@ -230,3 +230,24 @@ def test_a_killed_run_resumes_to_the_same_records_and_never_imports_torch(tmp_pa
         assert resumed - 30 < len(server.prompts) - resumed
     first, second = ((tmp_path / name / "records.jsonl").read_bytes() for name in ("run", "whole"))
     assert first == second
+
+
+def test_records_made_before_truncation_was_found_never_count(tmp_path):
+    def failing_check(prompt):
+        return (
+            model()(prompt) if prompt.startswith("Answer") and "Question" in prompt else Fault(500)
+        )
+
+    with FakeServer(failing_check, window=50) as server:
+        assert audit(server, tmp_path).summary["truncation"]["truncated"] is None
+        server.answer = model()
+        assert audit(server, tmp_path).summary["cause"] == "truncated"
+        server.window = None
+        assert "new --out" in audit(server, tmp_path).summary["explanation"]
+
+
+def test_a_run_too_small_to_choose_keeps_the_readers_fix(tmp_path):
+    given = midsight.Profile("fake", scorer="bm25", fix="reorder")
+    with FakeServer(model(ends)) as server:
+        audit(server, tmp_path, map(example, range(4)), profile=given)
+    assert midsight.Profile.load(tmp_path / "profile.json").fix == "reorder"

@@ -3,6 +3,7 @@ import subprocess
 import sys
 
 import pytest
+from fake_server import FakeServer
 from tiny import DOCUMENTS, QUESTION
 
 from midsight.cli.main import COMMANDS, main
@@ -69,3 +70,16 @@ def test_errors_are_one_line(model_folder, tmp_path, capsys):
 
 def test_escape_codes_do_not_reach_the_terminal():
     assert printable("a\x1b[2J\r\u202e\n北") == "a\\x1b[2J\\r\\u202e\n北"
+
+
+def test_served_answers_go_out_together_and_a_wrong_key_keeps_the_older_file(tmp_path, capsys):
+    lists = [[f"Mill {number}."] for number in range(8)]
+    data, out = write(tmp_path / "q.jsonl", *lists), tmp_path / "answers.jsonl"
+    with FakeServer(lambda prompt: prompt.partition("Mill ")[2][0], latency=0.3) as server:
+        command = ["answer", data, "--model", "fake", "--base-url", server.url, f"--out={out}"]
+        assert main([*command, "--concurrency", "4"]) == 0
+        assert server.peak == 4
+        server.key = "secret"
+        assert main(command) == 2
+    assert "needs a key" in capsys.readouterr().err
+    assert [json.loads(line)["text"] for line in out.read_text().splitlines()] == list("01234567")

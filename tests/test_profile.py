@@ -123,3 +123,16 @@ def test_a_bad_profile_names_its_fault(tmp_path, change, message):
 def test_three_profiles_are_shipped():
     sizes = [profile.model.split("-")[1] for profile in shipped_profiles() if profile.probe]
     assert sorted(sizes) == ["1.7B", "135M", "360M"]
+
+
+def test_fit_works_with_gold_and_no_answers(reader, tmp_path):
+    rows = [
+        {
+            "question": f"What is {n}?",
+            "ctxs": [{"text": "A barn."}, {"text": "Mill", "isgold": True}],
+        }
+        for n in range(26)
+    ]
+    profile = midsight.fit(reader, rows, cross_encoder=False, runs=tmp_path)
+    assert profile.evidence["recall_at_1"]["heads"]["n"] == 20
+    assert profile.fix == reader.profile.fix

@@ -20,6 +20,10 @@ class ModelError(MidsightError, RuntimeError):
     """A model cannot be loaded, is not supported, or gave a non-finite number."""
 
 
+class ServerUnusable(ModelError):
+    """No request to this server can succeed, so going on to the next question is pointless."""
+
+
 class Cancelled(MidsightError):
     """The caller asked for the work to stop."""
 

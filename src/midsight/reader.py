@@ -83,6 +83,16 @@ class Reader:
         """Whether the model that answers can be read and edited."""
         return self.model is not None and self.model is self.engine
 
+    @property
+    def window(self) -> int | None:
+        """The most tokens that the answering model takes, where that is known."""
+        return self.engine.window if self.engine and self.is_local else None
+
+    @property
+    def concurrency(self) -> int | None:
+        """How many requests a served model takes at once."""
+        return getattr(self.model, "concurrency", None)
+
     def rank(
         self,
         question: str,
@@ -217,6 +227,7 @@ class Reader:
         return self.model.complete(requests, limit, on_text=on_text)
 
     def _stack(self, fix: FixLike | None, options: dict[str, Any]) -> Stack:
+        options = {name: v for name, v in options.items() if name != "scorer" or v is not None}
         stack = as_fix(self.profile.fix if fix is None else fix, self.profile.scorer, **options)
         for scorer in stack.scorers:
             self.scorer(scorer)

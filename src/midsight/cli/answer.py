@@ -15,9 +15,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     reader, examples = rows.read(arguments)
-    fix = reader.fix(arguments.fix, **({"scorer": arguments.scorer} if arguments.scorer else {}))
+    fix = reader.fix(arguments.fix, scorer=arguments.scorer)
     return rows.write(
         arguments,
+        reader,
         examples,
         lambda example: vars(reader.answer(example.question, example.documents, fix)),
     )

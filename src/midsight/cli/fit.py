@@ -12,6 +12,7 @@ _PASSED_ON = (
     "cross_encoder",
     "seed",
     "columns",
+    "template",
     "out",
     "runs",
     "workers",
@@ -52,10 +53,10 @@ def run(arguments: argparse.Namespace) -> int:
             f"Held-out Recall@1 of {scorer}: {stats.percent(recall)}"
             for scorer, recall in evidence.get("recall_at_1", {}).items()
         ),
-        evidence["choice"]["reason"]
-        if "choice" in evidence
-        else f"{evidence.get('verdict', 'Too few questions')}. The fix stays {profile.fix}.",
-        f"Wrote {arguments.out}. Use it with --profile, or midsight.load(..., profile=).",
+        f"{evidence.get('verdict', 'Too few questions to choose a fix')}.",
+        *([evidence["choice"]["reason"]] if evidence.get("choice") else []),
+        f"Wrote {arguments.out}, with the fix {profile.fix}. Use it with --profile, or "
+        "midsight.load(..., profile=).",
     ]
     print(printable("\n".join(lines)))
     return 0

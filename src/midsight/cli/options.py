@@ -101,7 +101,7 @@ def add_data(parser: argparse.ArgumentParser, *, default: str | None) -> None:
     parser.add_argument(
         "--columns", help="your names for the fields, as question=q,answers=truth,documents=ctx"
     )
-    parser.add_argument("--seed", type=int, default=0, help="chooses the questions (default 0)")
+    parser.add_argument("--seed", type=int, default=0, help="of every random choice (default 0)")
 
 
 def add_run(parser: argparse.ArgumentParser) -> None:

@@ -12,8 +12,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
+    from midsight.scorers.registry import as_scorer
+
+    wanted = as_scorer(arguments.scorer or "fusion")
     reader, examples = rows.read(
-        arguments, scoring_only=arguments.scorer in (None, "heads", "fusion")
+        arguments, scoring_only=wanted.stops_early or not wanted.needs_engine
     )
     scorer = reader.scorer(arguments.scorer)
 
@@ -21,4 +24,4 @@ def run(arguments: argparse.Namespace) -> int:
         ranking = reader.rank(example.question, example.documents, scorer)
         return {name: value for name, value in vars(ranking).items() if name != "prompt"}
 
-    return rows.write(arguments, examples, rank)
+    return rows.write(arguments, reader, examples, rank)

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from midsight.cli import options
 from midsight.cli.terminal import printable, progress
-from midsight.errors import InputError, MidsightError
+from midsight.errors import InputError, MidsightError, ServerUnusable
 
 if TYPE_CHECKING:
     from midsight.data.types import Example
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     options.add_data(parser, default=None)
     add = parser.add_argument
-    add("--questions", type=options.positive, metavar="N", help="how many (default: all)")
+    add("--questions", type=options.positive, metavar="N", help="the first N (default: all)")
     add("--documents", type=options.positive, metavar="K", help="per question (default: its own)")
     add("--scorer", help="such as heads, calibrated or bm25 (default: the profile's)")
     add("--out", type=Path, metavar="FILE", help="JSON Lines (default: standard output)")
@@ -49,28 +49,40 @@ def read(arguments: argparse.Namespace, **loading: Any) -> tuple["Reader", Seque
     for note in dataset.notes:
         print(f"Note: {printable(note)}", file=sys.stderr)
     reader = options.open_reader(arguments, **loading)
-    return reader if arguments.template else suited(reader, dataset), dataset.examples
+    chosen = arguments.template or arguments.profile
+    return reader if chosen else suited(reader, dataset), dataset.examples
 
 
 def write(
     arguments: argparse.Namespace,
+    reader: "Reader",
     examples: Sequence["Example"],
     work: Callable[["Example"], dict[str, Any]],
 ) -> int:
     """A question that fails gets a line with its `error`, so that the others are not lost."""
+    from midsight.runs.lanes import threads, units_at_once
+
+    def attempt(example: "Example") -> dict[str, Any]:
+        try:
+            return work(example)
+        except ServerUnusable:
+            raise
+        except MidsightError as error:
+            return {"error": str(error)}
+
     errors, out = [], arguments.out
     # A stopped command leaves its finished lines in FILE.partial, and an older FILE as it was.
     partial = out and out.with_name(f"{out.name}.partial")
     target = partial.open("w", encoding="utf-8") if out else nullcontext(sys.stdout)
-    with target as file, progress("questions") as update:
-        for number, example in enumerate(examples, 1):
+    pool = threads(attempt, units_at_once(reader))
+    with target as file, progress("questions") as update, pool as submit:
+        futures = [submit(example) for example in examples]
+        for number, (example, future) in enumerate(zip(examples, futures, strict=True), 1):
             if out:
                 update(number - 1, len(examples))
-            try:
-                row = work(example)
-            except MidsightError as error:
-                row = {"error": str(error)}
-                errors.append(f"question {number}: {error}")
+            row = future.result()
+            if "error" in row:
+                errors.append(f"question {number}: {row['error']}")
             line = json.dumps({"question": example.question, **row}, ensure_ascii=not out)
             print(line, file=file, flush=True)
     if out:

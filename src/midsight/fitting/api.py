@@ -14,6 +14,7 @@ from midsight.data.types import Dataset, Example
 from midsight.errors import InputError
 from midsight.fitting.ranker import Sample, extract, fit_fusions, fit_probe
 from midsight.fixes.base import FixLike
+from midsight.metrics import has_reference
 from midsight.profile import Profile
 from midsight.reader import Reader
 from midsight.runs.execute import Execution, execute
@@ -97,7 +98,7 @@ def fit(
             replace(reader, profile=profile),
             choosing,
             slots=3,
-            fixes=fixes,
+            fixes=fixes if any(map(has_reference, choosing.examples)) else None,
             scorers=("fusion", "heads", "bm25"),
             gap=False,
             seed=seed,

@@ -8,6 +8,8 @@ from midsight.method import Method
 from midsight.models.base import Request, Scaling, Steering
 from midsight.scorers.base import Case, Order, Scorer, Scores
 
+PLAIN = "none"
+
 
 @dataclass(frozen=True)
 class Plan:
@@ -51,7 +53,7 @@ class Fix(Method):
 class NoFix(Fix):
     """The prompt as it is."""
 
-    name = "none"
+    name = PLAIN
 
     def apply(self, case: Case, plan: Plan) -> Plan:
         return plan

@@ -57,7 +57,6 @@ class Arranger:
             )
         self.fix, self.scorer, self.top_n = fix, scorer, _checked_count(top_n)
         self._model, self._load_options = model, load_options
-        self._scoring: dict[str, Any] = {"scorer": scorer} if scorer else {}
         self._reader: Reader | None = None
         self._loading = Lock()
 
@@ -80,7 +79,7 @@ class Arranger:
     ) -> list[Place]:
         """The documents that the fix keeps, in slot order; of those, at most the best `top_n`."""
         limit = _checked_count(top_n) or self.top_n
-        layout = self.open().arrange(question, documents, self.fix, **self._scoring)
+        layout = self.open().arrange(question, documents, self.fix, scorer=self.scorer)
         ranks = {index: rank for rank, index in enumerate(layout.ranking.order, 1)}
         best = set(sorted(layout.sources, key=ranks.__getitem__)[:limit])
         scores = relevance(layout.ranking)
@@ -98,7 +97,7 @@ class Arranger:
         on_text: Callable[[str], None] | None,
     ) -> Answer:
         return self.open().answer(
-            question, documents, fix or self.fix, on_text=on_text, **self._scoring
+            question, documents, fix or self.fix, on_text=on_text, scorer=self.scorer
         )
 
     def saved(self) -> dict[str, Any]:
@@ -122,7 +121,7 @@ class Arranger:
         return {k: v for k, v in given.items() if v is not None and k != "api_key"}
 
     def _check(self, reader: Reader) -> None:
-        reader.arrange("?", [], self.fix, **self._scoring)
+        reader.arrange("?", [], self.fix, scorer=self.scorer)
         stack = reader.fix(self.fix) if reader.is_local else None
         if stack and all(fix.edits_model for fix in stack.fixes):
             warnings.warn(

@@ -27,7 +27,10 @@ def write_audit_data(
     ]
     with replacing(Path(path)) as file:
         for question, answers in rows:
-            found = [{"title": d.title, "text": d.text} for d in as_documents(retrieve(question))]
+            found = [
+                {"title": d.title, "text": d.text} | ({"date": d.date} if d.date else {})
+                for d in as_documents(retrieve(question))
+            ]
             row = {"question": question, "answers": answers, "ctxs": found}
             print(json.dumps(row, ensure_ascii=False), file=file)
 

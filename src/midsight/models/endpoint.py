@@ -9,7 +9,7 @@ from functools import partial
 from threading import Event, Lock
 from typing import Any, TypeVar
 
-from midsight.errors import InputError, ModelError
+from midsight.errors import InputError, ServerUnusable
 from midsight.models.base import Reply, Request
 from midsight.models.endpoint_access import clean_url
 from midsight.models.endpoint_client import Client
@@ -136,11 +136,14 @@ class Endpoint:
     def _opens_unmarked(self, stop: Event) -> bool:
         """Whether replies start inside their reasoning. Cut off, such a one looks like an answer.
 
-        One trivial question, with room to finish, settles it.
+        One trivial question, with room to finish, settles it. If that request fails, the reply in
+        doubt is not trusted, and the next one asks again.
         """
         with self._asking:
             if self._unmarked is None:
                 seen = self._client.send(self._body(_TRIVIAL, _ROOM_TO_REASON), stop)
+                if (seen.failure or "").startswith("error"):
+                    return True
                 self._unmarked = self._unmarked or seen.lacks_opener
             return self._unmarked
 
@@ -173,7 +176,7 @@ class Endpoint:
         seen = self._client.send(trivial, stop, retry=False)
         failure = as_call(seen, self._reply(seen, stop)).reply.failure or ""
         if failure.startswith(kind):
-            raise ModelError(
+            raise ServerUnusable(
                 f"The server at {self.base_url} fails on every request, even a trivial one. Put "
                 f"this right, then repeat the command: {failure.partition(': ')[2]}"
             )

@@ -13,7 +13,7 @@ from typing import Any
 
 import openai
 
-from midsight.errors import Cancelled, ModelError
+from midsight.errors import Cancelled, ServerUnusable
 from midsight.models.endpoint_access import find_key, is_openai, outgoing_headers
 from midsight.models.endpoint_replies import UNFINISHED, Completion, read_completion, read_stream
 
@@ -69,7 +69,7 @@ class Client:
         *,
         retry: bool = True,
     ) -> Completion:
-        """Raises ModelError when no other request could succeed either."""
+        """Raises ServerUnusable when no other request could succeed either."""
         faults: Counter[bool] = Counter()  # by whether they were timeouts
         streamed = Event()
 
@@ -143,22 +143,26 @@ class Client:
         where = f"The server at {self._url}"
         if status == 401:  # not quoted, since servers repeat part of the key
             verb = "rejected the key" if self._key else "needs a key"
-            raise ModelError(f"{where} {verb} (HTTP 401). Put a valid one in MIDSIGHT_API_KEY.")
+            raise ServerUnusable(f"{where} {verb} (HTTP 401). Put a valid one in MIDSIGHT_API_KEY.")
         if status == 402 or "insufficient_quota" in text:
-            raise ModelError(f"{where} says that the account's credit is spent ({text}). Add some.")
+            raise ServerUnusable(
+                f"{where} says that the account's credit is spent ({text}). Add some."
+            )
         if status in (404, 405):
-            raise ModelError(
+            raise ServerUnusable(
                 f"{where} does not serve the model {model!r} there ({text}). Check --model, and "
                 "--base-url, which usually ends in /v1."
             )
         if status and 300 <= status < 400:
-            raise ModelError(
+            raise ServerUnusable(
                 f"{where} redirects (HTTP {status}), and documents are sent only to the address "
                 "that you name. Give the final one as --base-url."
             )
         # The client's HTTP library differs between its releases, so the cause is known by name.
         if not self._reached and type(fault.__cause__).__name__.startswith("Connect"):
-            raise ModelError(f"{where} cannot be reached ({text}). Start it, or check --base-url.")
+            raise ServerUnusable(
+                f"{where} cannot be reached ({text}). Start it, or check --base-url."
+            )
 
     def _quote(self, fault: Exception) -> str:
         """The error on one short line, without the key."""

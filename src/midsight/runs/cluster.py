@@ -72,7 +72,7 @@ def cluster_lanes(
         else:
             place = scheduler
         client = stack.enter_context(_connect(place))
-        if concurrency := getattr(reader.model, "concurrency", None):
+        if concurrency := reader.concurrency:
             share = max(1, concurrency // (processes or len(client.nthreads())))
             job = replace(job, recipe=job.recipe | {"concurrency": share})
         stack.callback(_release, client, job.run)
@@ -80,6 +80,8 @@ def cluster_lanes(
 
         def width() -> int:
             """Two for each thread, so that none waits for the driver. Workers come and go."""
+            if workers and not client.nthreads():
+                _wait_for_restart(client)
             return max(1, 2 * int(sum(client.nthreads().values())))
 
         lanes.append(Lane(lambda *unit: executor.submit(worker.work, job, *unit), width))
@@ -94,6 +96,16 @@ def cluster_lanes(
             raise MidsightError(
                 "The Dask scheduler went away. Finished units are saved: repeat the command."
             ) from None
+
+
+def _wait_for_restart(client: Any) -> None:
+    try:
+        client.wait_for_workers(1, timeout=WORKER_SECONDS)
+    except TimeoutError:
+        raise ModelError(
+            "The workers died and did not start again, most likely out of memory. Use fewer. "
+            "Finished units are saved."
+        ) from None
 
 
 def _gpu(reader: Reader) -> Any:

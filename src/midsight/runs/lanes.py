@@ -4,13 +4,16 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from threading import Event
-from typing import Any
+from typing import Any, TypeVar
 
 from midsight.cancel import cancellable, raise_if_cancelled
 from midsight.reader import Reader
 from midsight.runs.store import Result, Store
 from midsight.runs.study import Task
+
+T = TypeVar("T")
 
 _SCORING_AT_ONCE = 4
 _POLL_SECONDS = 1.0
@@ -26,8 +29,7 @@ class Lane:
 
 def units_at_once(reader: Reader, processes: int = 1) -> int:
     """For each of `processes`. A local model is kept busy by one unit; an endpoint needs many."""
-    concurrency = getattr(reader.model, "concurrency", None)
-    if concurrency is None:
+    if (concurrency := reader.concurrency) is None:
         return 1
     # A unit may have one request left, and the next must be ready when that one ends.
     enough = int(2 * max(1, concurrency // processes))
@@ -35,19 +37,26 @@ def units_at_once(reader: Reader, processes: int = 1) -> int:
 
 
 @contextmanager
-def own_lane(task: Task, reader: Reader, width: int) -> Iterator[Lane]:
-    """Threads of this process. On leaving, they stop within a layer or a fifth of a second."""
-    stop = Event()
+def threads(work: Callable[..., T], width: int) -> Iterator[Callable[..., Future[T]]]:
+    """Submits calls of `work`. On leaving, they stop within a layer or a fifth of a second."""
+    stop, pool = Event(), ThreadPoolExecutor(width, "midsight-unit")
 
-    def work(unit: Any, earlier: dict[str, Any] | None) -> Result:
+    def stoppable(*arguments: Any) -> T:
         with cancellable(stop):
-            return task.run(reader, unit, earlier)
+            return work(*arguments)
 
-    with ThreadPoolExecutor(width, "midsight-unit") as pool:
-        try:
-            yield Lane(lambda unit, earlier: pool.submit(work, unit, earlier), lambda: width)
-        finally:
-            stop.set()
+    try:
+        yield partial(pool.submit, stoppable)
+    finally:
+        stop.set()
+        pool.shutdown(cancel_futures=True)
+
+
+@contextmanager
+def own_lane(task: Task, reader: Reader, width: int) -> Iterator[Lane]:
+    """Threads of this process."""
+    with threads(partial(task.run, reader), width) as submit:
+        yield Lane(submit, lambda: width)
 
 
 def drive(
@@ -60,6 +69,14 @@ def drive(
     """Work the units with these `numbers`. Whatever ends the loop, those that ended are saved."""
     waiting = list(reversed(numbers))
     flying: dict[Future[Result], tuple[int, Lane]] = {}
+
+    def save_finished() -> None:
+        """No future outlives this: Dask would work a saved unit again if its worker died."""
+        for future in wait(flying, _POLL_SECONDS, FIRST_COMPLETED).done:
+            store.put(flying[future][0], future.result())
+            del flying[future]
+            saved()
+
     try:
         while waiting or flying:
             raise_if_cancelled()
@@ -68,10 +85,7 @@ def drive(
                 for _ in range(min(room, len(waiting))):
                     number = waiting.pop()
                     flying[lane.submit(units[number], store.data(number))] = number, lane
-            for future in wait(flying, _POLL_SECONDS, FIRST_COMPLETED).done:
-                store.put(flying[future][0], future.result())
-                del flying[future]
-                saved()
+            save_finished()
     finally:
         for future, (number, _) in flying.items():
             if not future.done():

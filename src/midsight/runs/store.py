@@ -117,8 +117,6 @@ def start_run(folder: Path, header: Mapping[str, Any]) -> Iterator[Store]:
                     )
             _create(folder, header)
         elif _is_abandoned(folder, json.loads(json.dumps(header))):
-            for name in _OUTPUTS:
-                (folder / name).unlink(missing_ok=True)
             _create(folder, header)
         with open_run(folder) as store:
             yield store
@@ -131,7 +129,7 @@ def _is_abandoned(folder: Path, header: dict[str, Any]) -> bool:
     with open_run(folder) as store:
         keys = ("study", "settings") if store.header["study"] == header["study"] else ("study",)
         changes = [c for key in keys for c in _changes(store.header[key], header[key], key)]
-        if changes and any(store.results()):
+        if changes and (any(store.results()) or any((folder / n).exists() for n in _OUTPUTS)):
             raise InputError(
                 f"{folder} holds a run with different settings: {'; '.join(changes[:5])}. "
                 "Choose another --out, or repeat the first command to resume."

@@ -85,8 +85,8 @@ def _summarize(store: Store) -> dict[str, Any]:
     header = store.header
     if header["study"] not in STUDIES:
         raise InputError(
-            f"{store.folder} holds a study that this release does not know "
-            f"({header['study']}). Upgrade Midsight."
+            f"{store.folder} holds the work of `midsight {header['study']}`, which has no report "
+            "in this release."
         )
     found = import_module(f"midsight.studies.{header['study']}.summary").summarize(store)
     opening = {"format": FORMAT, "version": VERSION, "study": header["study"]}

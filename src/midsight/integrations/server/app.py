@@ -46,7 +46,7 @@ def create_app(
     service = Service(reader, limits, fix, scorer)
     upstream = reader.model is not None and not reader.is_local
     # A local model's passes take turns, so more threads than one would only hold more memory.
-    queue = Queue(limits.queue, getattr(reader.model, "concurrency", 1))
+    queue = Queue(limits.queue, reader.concurrency or 1)
 
     # The docs page asks for the key, so its scripts come from this server and not from a CDN.
     app = FastAPIOffline(

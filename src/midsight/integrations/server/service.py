@@ -35,11 +35,11 @@ class Service:
     def __init__(self, reader: Reader, limits: Limits, fix: str | None, scorer: str | None) -> None:
         self._reader, self._limits, self._fix = reader, limits, fix
         self._scorer = reader.scorer(scorer)
-        self._scoring: dict[str, Any] = {"scorer": scorer} if scorer else {}
+        self._fix_scorer = scorer
         self._name = getattr(reader.model or reader.engine, "name", reader.profile.model)
         # Counting again would be a large share of the cost of documents that are in the cache.
         self._count = cached(LRUCache(4096), _digest, Lock())(self._count_slice)
-        answering = reader.fix(fix, **self._scoring).scorers if reader.model else []
+        answering = reader.fix(fix, scorer=scorer).scorers if reader.model else []
         for each in {self._scorer, *answering}:
             reader.rank(*_WARM_UP, each)
 
@@ -92,7 +92,7 @@ class Service:
             request.fix or self._fix,
             max_new_tokens=request.max_new_tokens or usual,
             on_text=on_text,
-            **self._scoring,
+            scorer=self._fix_scorer,
         )
         return schema.AnswerReply(
             id=str(uuid4()), model=self._name, usage=checked.usage, **vars(answer)
@@ -100,8 +100,7 @@ class Service:
 
     def _check_window(self, request: schema.AnswerRequest, tokens: int) -> None:
         """The engine would refuse such a prompt too, but only after scoring every document."""
-        reader = self._reader
-        window = reader.engine.window if reader.engine and reader.is_local else None
+        reader, window = self._reader, self._reader.window
         steps = {step.name for step in reader.fix(request.fix or self._fix).fixes}
         if window and tokens > window and steps <= _KEEP_EVERY_DOCUMENT:
             raise PromptTooLong(

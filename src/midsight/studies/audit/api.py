@@ -119,26 +119,18 @@ def _judge(judge: Reader | str, reader: Reader) -> Judge:
     """A judge given by name stands where the audited model does: on its server, or here."""
     if isinstance(judge, Reader):
         return Judge(judge)
-    if reader.is_local:
-        return Judge(reader if judge == reader.profile.model else load(judge))
+    if reader.is_local and judge == reader.profile.model:
+        return Judge(reader)
     recipe = reader.recipe or {}
-    shared = ("base_url", "concurrency", "retries", "timeout", "api_key")
+    shared = ("device", "dtype", "base_url", "concurrency", "retries", "timeout", "api_key")
     return Judge(load(judge, **{key: recipe[key] for key in shared if key in recipe}))
 
 
 def _prepare(planned: planning.AuditPlan, reader: Reader, store: Store) -> Study | None:
-    """The study with its fixes tuned; None if the server truncates, so that no record is made.
-
-    The server is checked at each start, since its settings may have changed.
-    """
+    """The study with its fixes tuned; None if the server truncates, so that no record is made."""
     task, units = planned.task, planned.study.units
-    if reader.model and not reader.is_local and task.fixes and len(store.done()) < len(units):
-        messages = (task.message(reader, unit) for unit in units)
-        check = check_truncation(reader.model, messages, reader.max_new_tokens)
-        for key in ("calls", "prompt_tokens", "completion_tokens"):
-            check[key] += (store.kept("truncation") or {}).get(key, 0)
-        store.keep("truncation", check)
-        if check["truncated"]:
+    if reader.model and not reader.is_local and task.fixes:
+        if _truncates(planned, reader, store):
             return None
         if store.kept("timing") is None:
             store.keep("timing", task.time_served(reader, units))
@@ -146,3 +138,20 @@ def _prepare(planned: planning.AuditPlan, reader: Reader, store: Store) -> Study
         store.keep("tuned", planning.tune(planned, reader))
     tuned = store.kept("tuned") or {}
     return planned.with_fixes({label: reader.fix(fix) for label, fix in tuned.items()})
+
+
+def _truncates(planned: planning.AuditPlan, reader: Reader, store: Store) -> bool:
+    """The server is checked at each start that has work to do, since its settings may change."""
+    assert reader.model is not None
+    units, last = planned.study.units, store.kept("truncation") or {}
+    if last.get("spoilt") or (last.get("complete") and len(store.done()) == len(units)):
+        return bool(last["truncated"])
+    messages = (planned.task.message(reader, unit) for unit in units)
+    check = check_truncation(reader.model, messages, reader.max_new_tokens)
+    for key in ("calls", "prompt_tokens", "completion_tokens"):
+        check[key] += last.get(key, 0)
+    if check["truncated"] and last.get("truncated") is None and any(store.results()):
+        check["spoilt"] = True
+        check["message"] += " Records were made before this was known, so then give a new --out."
+    store.keep("truncation", check)
+    return bool(check["truncated"])

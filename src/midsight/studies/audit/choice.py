@@ -8,9 +8,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from midsight import stats
+from midsight.fixes.base import PLAIN
 from midsight.studies.audit.verdict import MIN_QUESTIONS
-
-PLAIN = "none"
 
 _CHOOSING = 0.4
 _AS_GOOD = 0.02

@@ -7,14 +7,13 @@ from typing import Any, cast, get_args
 
 from midsight.data.types import Dataset, Example
 from midsight.errors import InputError
-from midsight.fixes.base import FixLike, Stack
+from midsight.fixes.base import PLAIN, FixLike, Stack
 from midsight.metrics import Metric, has_reference
 from midsight.reader import Reader
 from midsight.runs.study import Study
 from midsight.scorers.base import Scorer
-from midsight.studies.audit.choice import PLAIN
-from midsight.studies.audit.sweep import Measure, choose_slots, sweeps
 from midsight.studies.audit.task import AuditTask
+from midsight.studies.sweep import Measure, choose_slots, sweeps
 
 TUNING_QUESTIONS = 8
 _TIMED = 3
@@ -123,7 +122,7 @@ def plan(
 
 def check_lengths(audit: AuditPlan, reader: Reader) -> None:
     """Refuse a prompt past the window. One with fewer bytes than that needs no tokenising."""
-    window = reader.engine.window if reader.engine and reader.is_local else None
+    window = reader.window
     for unit in audit.study.units if window else ():
         message = audit.task.message(reader, unit)
         size = len(f"{message.system}{message.text}".encode())

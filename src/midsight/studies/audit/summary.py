@@ -8,12 +8,13 @@ import numpy as np
 
 from midsight import stats
 from midsight.files import replacing
+from midsight.fixes.base import PLAIN
 from midsight.metrics import CORRECT
 from midsight.profile import Profile
 from midsight.runs.price import charge
 from midsight.runs.store import Store
 from midsight.studies.audit import records, verdict
-from midsight.studies.audit.choice import PLAIN, Choice, choose_fix
+from midsight.studies.audit.choice import Choice, choose_fix
 from midsight.studies.audit.tables import APART, Tables
 from midsight.studies.audit.task import CLOSED_BOOK, GOLD_ALONE, RECALL_AT
 
@@ -96,6 +97,7 @@ def apply_lines(summary: dict[str, Any], profile: str) -> str:
         "profile": profile,
     }
     written = "".join(f", {name}={value!r}" for name, value in options.items() if value)
+    written += ", extra_body=extra_body" * ("extra_body" in settings["model"])  # kept as a hash
     return (
         f"import midsight\nreader = midsight.load({summary['model']!r}{written})\n"
         "answer = reader.answer(question, documents)"
@@ -257,9 +259,12 @@ def _write_profile(store: Store, summary: dict[str, Any], choice: Choice) -> Non
     base = Profile.from_json(store.header["notes"]["profile"])
     if base.fingerprint is None:  # an endpoint's probe belongs to the model that scores for it
         base = replace(base, probe=None, fusions=[], slot_bias=[])
+    # A run that could not have shown a fix to help says nothing against the one in use.
+    untested = choice.candidate is None or summary["verdict"] == verdict.INVALID
+    fix = summary["fixes"][choice.fix]["method"]
     replace(
         base,
-        fix=summary["fixes"][choice.fix]["method"],
+        fix=base.fix if untested and choice.fix == PLAIN else fix,
         slot_accuracy={str(slot): value for slot, value in summary["accuracy_by_slot"].items()},
         evidence={
             "audit": {key: summary[key] for key in ("data", "questions", "documents", "verdict")},
@@ -276,7 +281,7 @@ def _warnings(tables: Tables, summary: dict[str, Any]) -> list[str]:
         kinds = ", ".join(f"{count:,} {kind}" for kind, count in tables.failures.most_common())
         found.append(
             f"Calls without an answer ({kinds}) are not scored. Repeat the command to retry "
-            f"them. The first was: {tables.first_failure:.300}"
+            f"them; other settings need a new --out. The first was: {tables.first_failure:.300}"
         )
     if (lost := tables.cut_and_wrong[PLAIN]) > _OFTEN_CUT * tables.replies[PLAIN]:
         found.append(

@@ -9,7 +9,7 @@ import numpy as np
 
 from midsight.data.types import Example
 from midsight.errors import PromptTooLong
-from midsight.fixes.base import Plan, Stack
+from midsight.fixes.base import PLAIN, Plan, Stack
 from midsight.metrics import Metric, grade, has_reference
 from midsight.models.base import Reply
 from midsight.prompt import Message
@@ -17,8 +17,7 @@ from midsight.reader import Reader
 from midsight.runs.store import Result
 from midsight.runs.study import Cost
 from midsight.scorers.base import Case, Scorer
-from midsight.studies.audit.choice import PLAIN
-from midsight.studies.audit.sweep import Measure, Sweep, sweeps
+from midsight.studies.sweep import Measure, Sweep, sweeps
 
 CLOSED_BOOK, GOLD_ALONE, REPEAT = "closed-book", "gold-alone", "repeat"
 RECALL_AT = (1, 3)
@@ -174,7 +173,7 @@ class _Work:
         rows = [self.earlier.get(key) or _row(key, sweep, plans[key], found[key]) for key in steps]
         self._grade([row for row in rows if row["output"] is not None and row["score"] is None])
         self.replies += rows
-        if states and None not in sweep.orders:
+        if states and None not in sweep.orders and not self.earlier:  # else they are saved already
             kept = [found[count, slot, PLAIN].states for slot in sweep.orders]
             self.arrays["states"] = np.array(kept, np.float32)
 

@@ -56,7 +56,10 @@ def invalid(cause: str, headline: str, text: str) -> Verdict:
 def judge_failures(failed: np.ndarray, slots: Sequence[int]) -> Verdict | None:
     """`failed` is [questions, slots]. A question with a failure is left out of every slot."""
     lost = int(failed.any(1).sum())
-    cure = "Mend the cause and repeat the command, which retries only the failed calls."
+    cure = (
+        "Mend the cause and repeat the command, which retries only the failed calls. If the cure "
+        "is another setting, such as --max-new-tokens, give a new --out too."
+    )
     if lost > len(failed) / 2:
         text = f"{lost} of {len(failed)} questions had a call that gave no answer. {cure}"
         return invalid("failures", "too many calls failed", text)

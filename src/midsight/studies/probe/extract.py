@@ -12,8 +12,8 @@ from midsight.prompt import Template
 from midsight.reader import Reader
 from midsight.runs.store import Result
 from midsight.runs.study import Cost
-from midsight.studies.audit.sweep import sweeps
 from midsight.studies.probe.identifiers import Lookup
+from midsight.studies.sweep import sweeps
 
 if TYPE_CHECKING:
     from midsight.models.engine import Engine
