@@ -80,9 +80,14 @@ def test_a_reference_context_that_was_not_retrieved_is_added_for_a_study_only():
     assert texts(load_examples(rows, as_given=True).examples[0]) == ["A.", "B.", "C."]
 
 
-def test_gold_counted_from_one_is_not_believed():
-    with pytest.raises(InputError, match="indices start at 0"):
-        load_examples([row(n, gold=n + 1) for n in range(3)])
+def test_gold_counted_from_one_gives_the_same_examples():
+    zero, one = (load_examples([row(n, gold=n + first) for n in range(3)]) for first in (0, 1))
+    assert one.examples == zero.examples
+
+
+def test_a_single_label_beside_the_answer_is_not_believed():
+    data = load_examples([row(0, gold=0), row(1, gold=1), row(2, gold=3)])
+    assert data.left_out == {"a distractor holds the answer and the gold does not": 1}
 
 
 @pytest.mark.parametrize(

@@ -265,6 +265,53 @@ def test_a_row_for_each_passage(tmp_path, name, no, yes):
     assert essence(example) == (Q, (), sorted(BOTH), [GOLD])
 
 
+def numbered(gold, ids=(None,) * 3, **fields):
+    texts = zip(ids, [OTHER, GOLD, "Far away."], strict=True)
+    documents = [{"id": key, "text": text} for key, text in texts]
+    return {"question": Q, "documents": documents, **({"gold": gold} | fields)}
+
+
+@pytest.mark.parametrize(
+    ("rows", "note"),
+    [
+        ([numbered(1, answer=A)], ""),
+        ([numbered(1, (0, 1, 2))], ""),
+        ([numbered(1)], "no label is 0"),
+        ([numbered(2, answer=A)], "positions from 1"),
+        ([numbered(2), numbered(3)], "positions from 1"),
+        ([numbered(2, (1, 2, 3))], "ids"),
+        ([numbered("17", (5, 17, 9))], "ids"),
+        ([numbered(0, (2, 0, 1), answer=A)], "ids"),
+        ([numbered(None, (2, 0, 1), gold_id=0)], "ids"),
+        ([numbered(None, (2, 0, 1), gold_index=1), numbered(None, gold_index=0)], ""),
+        ([numbered("b", "abc")], ""),
+    ],
+)
+def test_gold_numbers_are_settled_by_the_whole_file(rows, note):
+    data = load_examples(rows, as_given=True)
+    assert data.examples[0].gold == (1,)
+    assert note in data.notes[0] if note else not data.notes
+
+
+@pytest.mark.parametrize(
+    ("rows", "message"),
+    [
+        ([numbered(0, (2, 0, 1))], "index 0: .* gold_id or gold_index"),
+        ([numbered(0), numbered(3)], "index 1: The gold 3 names none"),
+        ([numbered(1, answer=A), numbered(3, answer=A)], "index 1: The gold 3 names none"),
+    ],
+)
+def test_doubtful_gold_numbers_are_named(rows, message):
+    with pytest.raises(InputError, match=message):
+        load_examples(rows)
+
+
+@pytest.mark.parametrize("text", ["One.\nTwo.", "if a:\n\tb()", "year\tsum\n2019\t5"])
+def test_a_tsv_cell_may_have_several_lines(tmp_path, text):
+    path = write(tmp_path, "a.tsv", table([{"question": Q, "context": text}], "\t"))
+    assert load_examples(path, as_given=True).examples[0].documents[0].text == text
+
+
 def test_a_field_that_may_hold_the_answers_is_named():
     data = load_examples([{"question": Q, "Expected": A, "documents": BOTH}])
     assert "If 'Expected' holds them" in data.notes[0]
@@ -297,7 +344,9 @@ HEAD = 'question,documents\n"Two\nlines",x\n'
         ("a.jsonl", LINE + '\n{"documents": []}', "line 3: The row has no question"),
         ("a.jsonl", LINE + '{"question": "Why?"}', "line 2: The row has no documents"),
         ("a.jsonl", LINE + "7", "line 2: A row must be an object"),
-        ("a.jsonl", LINE + json.dumps({**SHEET, "gold": 2}), "line 2: .* count from 0"),
+        ("a.jsonl", LINE + json.dumps({**SHEET, "gold": 3}), "line 2: .* count from 0"),
+        ("a.tsv", 'question\tcontext\na\t"Tom\nb\tc\nd\tis 5"\n', "line 2: .* closed on line 4"),
+        ("a.tsv", 'q\tanswer\tcontext\n"a\tb\tc\nd\t5"\te\n', "line 2: .* closed on line 3"),
         ("a.jsonl", json.dumps({**SHEET, "question": "\ud800"}), "line 1: .* surrogate"),
         ("a.json", f"[\n{LINE},\n{LINE}", "line 4: the array never closes"),
         ("a.json", '{"a":' * 40 + "1" + "}" * 40, "line 1: .* 32 levels"),

@@ -39,6 +39,7 @@ def ledger():
         ("What was my salary in March?", "03-15", "earned 3000.00 USD"),
         ("How much state tax came out of my latest paycheck?", "03-15", "paid 200.00 USD"),
         ("How much did I pay Oakline?", "03-01", "paid 1500.00 USD"),
+        ("What was my last mortgage payment?", "03-01", "paid 1500.00 USD"),
         ("How much interest did I pay Oakline?", "03-01", "paid 500.00 USD"),
         ("How much did I spend on groceries at Bulkmart?", "03-05", "paid 70.00 USD"),
         ("How much did I spend at Bulkmart?", "03-05", "paid 90.00 USD"),
@@ -167,6 +168,50 @@ def test_periods(text, first, last):
 )
 def test_a_ledger_as_importers_and_people_leave_it(question, says):
     assert says in open_ledger(MAIN.with_name("untidy.beancount")).ask(question, today=TODAY).text
+
+
+UPKEEP = """plugin "beancount.plugins.auto_accounts"
+2024-01-01 * "Dealer" "Car loan"
+  Liabilities:AutoLoan  -9000 USD
+  Assets:Car
+2024-04-02 * "Pumpco" "Fuel for the car"
+  Expenses:Car:Fuel  40 USD
+  Assets:Bank
+2024-04-02 * "Norvik" "AUTO PAYMENT"
+  Expenses:Phone  60 USD
+  Assets:Bank
+2024-04-03 * "Safeco" "Car insurance payment"
+  Expenses:Car:Insurance  90 USD
+  Assets:Bank
+"""
+
+
+@pytest.mark.parametrize(
+    "question",
+    ["My car payment", "What is my monthly car payment?", "My last payment on the car"],
+)
+@pytest.mark.parametrize(
+    "entry",
+    [
+        '""\n  Expenses:Car:Payment  300 USD',
+        '"Car payment"\n  Expenses:Car  300 USD',
+        '"Lease"\n  Expenses:Car  300 USD',
+        '""\n  Liabilities:AutoLoan  280 USD\n  Expenses:Car:Interest  20 USD',
+        "",
+    ],
+)
+def test_a_car_payment_is_the_instalment(tmp_path, question, entry):
+    path = tmp_path / "books.beancount"
+    path.write_text(UPKEEP + (entry and f'2024-03-01 * "Lendco" {entry}\n  Assets:Bank\n'))
+    ledger = open_ledger(path)
+    answer = ledger.ask(question, today=TODAY)
+    if entry:
+        assert [source.payee for source in answer.sources] == ["Lendco"]
+        assert "paid 300 USD" in answer.text
+    else:
+        assert answer.status == "declined"
+    for other in ("My car insurance payment", "My payment for my car insurance"):
+        assert "paid 90 USD" in ledger.ask(other, today=TODAY).text
 
 
 def test_totals_cover_every_match_under_renamed_roots(tmp_path):

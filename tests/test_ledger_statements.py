@@ -41,6 +41,12 @@ def read(folder, text, encoding="utf-8", **options):
         "Date,Memo,Amount,Debit,Credit\n2024-03-04,Café,1500,1500,\n2024-03-15,Pay,64.3,,64.3\n",
         "Date,Memo,Amount (out),Amount (in)\n2024-03-04,Café,1500,0\n2024-03-15,Pay,0,64.30\n",
         "Date,Memo,Amount (Foreign),Amount (EUR)\n2024-03-04,Café,9,-1500\n2024-03-15,,,64.30\n",
+        "Date,Memo,Amount\n24/03/04,Café,-1500\n24/03/15,Pay,64.30\n",
+        "Date,Memo,Amount\n04-03-24,Café,-1500\n15-03-24,Pay,64.30\n",
+        "Date,Memo,Amount\nMon 04/03/2024,Café,-1500\n15/03/2024 (Fri),Pay,64.30\n",
+        "Datum;Text;Betrag\nMo., 04.03.24;Café;-1500\nFreitag, 15. März 2024;Lohn;64,30\n",
+        "Date;Memo;Amount\nMar 4, 2024;Café;-1500\nFri Mar 15 2024 09:30;Pay;64.30\n",
+        "Date,Memo,Amount,Balance\n2024-03-04,Café,-1500,850.00,\n2024-03-15,,64.30,914.30,\n",
         "Datum;Text;Belastung;Gutschrift\n04.03.2024;Café;1'500.-;\n15.03.2024;Lohn;;64.30\n",
     ],
 )
@@ -54,6 +60,7 @@ def test_statements_as_banks_write_them(tmp_path, text, encoding):
     ("rows", "message"),
     [
         ("04/03/2024;-1.50", "csv:2: .*--date-order dmy for 2024-03-04"),
+        ("24/03/15;1\n24/03/16;1", "dmy for 2015-03-24, or --date-order ymd for 2024-03-15"),
         ("2024-03-04;-1.500", "csv:2: .*--decimal , for -1500"),
         ("13/03/2024;1\n03/14/2024;1", "cannot read the date"),
         ("2024-03-04;1.50\n2024-03-05;1,50", "cannot read the amount"),
@@ -78,6 +85,39 @@ def test_doubt_is_reported_and_never_guessed(tmp_path, rows, message):
 def test_a_doubtful_side_or_column_is_reported(tmp_path, text, message):
     with pytest.raises(InputError, match=message):
         read(tmp_path, text)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Amount,Note\n2024-03-04,Rent,-1,850.00,\n2024-03-05,Tea,-2.00,",
+        "Amount,Note\n2024-03-04,Rent,-1,850.00\n2024-03-05,Tea,-2.00",
+        "Amount,Balance\n2024-03-04,Rent,-1,850.00,",
+        "Amount,\n2024-03-04,Tea,-2,50,\n2024-03-05,Tea,-3,50,",
+        "Debit,Credit\n2024-03-04,Rent,1,850.00,\n2024-03-05,Pay,,5.00",
+        "Note,Debit,Credit\n2024-03-04,Shop, Inc,,5.00,\n2024-03-05,Tea,,2.00,",
+    ],
+)
+def test_a_comma_before_an_empty_last_column_is_reported(tmp_path, text):
+    with pytest.raises(InputError, match=r"csv:2: .*Put quotes"):
+        read(tmp_path, f"Date,Memo,{text}\n")
+
+
+def test_a_whole_amount_beside_a_balance_is_not_cut(tmp_path):
+    (row,) = read(tmp_path, "Date,Amount,Balance\n2024-03-04,-5,850.00\n").rows
+    assert row.amount == -5
+
+
+def test_a_weekday_settles_the_order(tmp_path):
+    assert read(tmp_path, "Date,Amount\nWed 04/03/2024,1\n").rows[0].date == date(2024, 4, 3)
+
+
+@pytest.mark.parametrize("header", ["Amount (EUR)", "Betrag in €", "amount_eur", "Amount [Euro]"])
+def test_a_currency_in_the_header_counts(tmp_path, header):
+    statement = read(tmp_path, f"Date,{header}\n2024-04-11,-20.00\n")
+    found = open_ledger(MAIN).reconcile(statement, "Visa")
+    assert not found.matched
+    assert "the statement is in EUR, and the account moves in USD" in found.notes[0]
 
 
 def test_options_settle_doubt(tmp_path):

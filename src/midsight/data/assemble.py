@@ -222,7 +222,7 @@ def _gold(row: Row, example: Example, done: Counter[str]) -> list[Document]:
     gold = [document for document in dict.fromkeys(gold) if not document.blank]
     done["added"] = bool(unlisted) and row.listed
     if gold and not done["found"] and mislabelled(example, gold):
-        raise _Unusable("a distractor holds the answer and the gold does not (indices start at 0)")
+        raise _Unusable("a distractor holds the answer and the gold does not")
     if gold:
         return gold
     if not example.answers:

@@ -19,7 +19,7 @@ _USUAL = {
     "truth answer",
     "documents": f"{_LISTS} context document passage",
     "gold": "reference_contexts supporting_facts gold_contexts gold_context gold_documents "
-    "gold_document gold_passage gold_indices gold_index gold",
+    "gold_document gold_passage gold_indices gold_index gold gold_ids gold_id",
     "title": "title",
     "kind": "kind",
 }

@@ -61,13 +61,21 @@ def find_gold(example: Example) -> tuple[int, ...]:
     return tuple(sorted(gold))
 
 
-def mislabelled(example: Example, gold: Sequence[Document]) -> bool:
-    """Whether the gold lacks an answer that a distractor states, as when labels count from 1."""
-    if not traceable(example):
-        return False
-    evidence = Evidence(example.question, example.answers, every=example.match == "all")
+def supported(example: Example, gold: Sequence[Document]) -> bool:
+    """Whether `gold`, taken together, holds the answer."""
     together = Document("\n".join(document.content for document in gold))
-    return evidence(together) < SUPPORTED and VERBATIM in map(evidence, example.documents)
+    return _evidence(example)(together) >= SUPPORTED
+
+
+def mislabelled(example: Example, gold: Sequence[Document]) -> bool:
+    """Whether the gold lacks an answer that a distractor states."""
+    if not traceable(example) or supported(example, gold):
+        return False
+    return VERBATIM in map(_evidence(example), example.documents)
+
+
+def _evidence(example: Example) -> Evidence:
+    return Evidence(example.question, example.answers, every=example.match == "all")
 
 
 class Leaks:
@@ -77,9 +85,7 @@ class Leaks:
         self._copies = {" ".join(document.text.split()) for document in gold}
         self._evidence = None
         if gold and traceable(example):
-            self._evidence = Evidence(
-                example.question, example.answers, every=example.match == "all"
-            )
+            self._evidence = _evidence(example)
             # Against a paraphrase, a distractor leaks when it comes close to the gold.
             self._level = max(SUPPORTED, 0.9 * min(1.0, max(map(self._evidence, gold))))
 

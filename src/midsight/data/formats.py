@@ -7,6 +7,8 @@ from typing import Any
 from midsight.data import cells, tatqa
 from midsight.data.cells import as_answers, as_fields, as_flag, as_list, as_passage, as_text
 from midsight.data.columns import LISTS, NAMES, Columns
+from midsight.data.gold import Gold, as_indices, read_gold
+from midsight.data.numbering import settle_numbers
 from midsight.data.pairs import gathered
 from midsight.data.rows import Row, Source
 from midsight.data.sources import Record, located
@@ -23,8 +25,6 @@ _ONE_TEXT = (
     "Where the documents are one text and not a list, that text is read as one document. Write "
     'several as ["first", "second"].'
 )
-_OVERLAP = 40
-"""A reference context this long, in characters, matches a document that holds it or lies in it."""
 
 
 def read_records(
@@ -41,6 +41,7 @@ def read_records(
     with located(name):
         columns = Columns(present, chosen)
     rows: list[Row] = []
+    places: dict[int, str] = {}
     template, reports = None, 0
     for place, value in gathered(found, columns):
         with located(place):
@@ -59,8 +60,10 @@ def read_records(
             elif "qas" in fields or ("paragraphs" in fields and not asking & fields.keys()):
                 rows += _squad(fields)
             else:
+                places[len(rows)] = place
                 rows.append(_row(fields, columns))
-    notes = columns.notes + [tatqa.MANY if many_reports else tatqa.ONE] * bool(reports)
+    rows, numbering = settle_numbers(rows, places)
+    notes = columns.notes + numbering + [tatqa.MANY if many_reports else tatqa.ONE] * bool(reports)
     return Source(rows, tuple(notes), template, closed=bool(reports) and not many_reports)
 
 
@@ -102,7 +105,7 @@ def _example(example: Example) -> Row:
             question=check_text(example.question, "The question"),
             documents=documents,
             answers=as_answers(list(answers)),
-            gold=_indices(as_list(example.gold), len(documents)),
+            gold=as_indices(as_list(example.gold), len(documents)),
         )
     )
 
@@ -151,8 +154,8 @@ def _row(fields: Fields, columns: Columns) -> Row:
         groups = ("positivectxs", "hardnegativectxs", "negativectxs")
         positive, hard, easy = (as_list(fields.get(group)) for group in groups)
         documents = tuple(as_passage(item)[0] for item in positive + hard + easy)
-        gold = tuple(range(len(positive)))
-        return Row(replace(example, documents=documents, gold=gold), any_gold=True)
+        first = tuple(range(len(positive)))
+        return Row(replace(example, documents=documents, gold=first), any_gold=True)
     if holder:
         value = cells.structured(fields[holder])
     elif columns.numbered:
@@ -172,17 +175,19 @@ def _row(fields: Fields, columns: Columns) -> Row:
     else:
         passages = [as_passage(item) for item in as_list(value)]
     documents = tuple(document for document, _ in passages)
-    gold, unlisted = _gold(fields[labels], labels, documents) if labels else ((), ())
+    gold = read_gold(fields[labels], labels, passages) if labels else Gold()
     # One text under a singular name is the passage that the question was written from.
     source = isinstance(value, str) and holder not in LISTS
     if isinstance(value, str) and documents and not source and _ONE_TEXT not in columns.notes:
         columns.notes.append(_ONE_TEXT)
     if source and documents and not (example.answers or labels):
-        gold = (0,)
+        gold = Gold((0,))
+    indices = gold.indices or _marked(passages, "isgold", "gold")
     return Row(
-        replace(example, documents=documents, gold=gold or _marked(passages, "isgold", "gold")),
+        replace(example, documents=documents, gold=indices),
         listed=not source and bool(holder or columns.numbered),
-        unlisted_gold=unlisted,
+        unlisted_gold=gold.unlisted,
+        numbers=gold.numbers,
         flagged=_marked(passages, "hasanswer"),
     )
 
@@ -193,56 +198,3 @@ def _marked(passages: Sequence[tuple[Document, Fields]], *names: str) -> tuple[i
         for index, (_, fields) in enumerate(passages)
         if fields and any(as_flag(fields[name]) for name in names if name in fields)
     )
-
-
-def _gold(
-    value: Any, name: str, documents: Sequence[Document]
-) -> tuple[tuple[int, ...], tuple[Document, ...]]:
-    """The gold's indices, from indices, flags, titles or texts; and gold texts not in the list."""
-    value = cells.structured(value)
-    if name == "supportingfacts":
-        facts = value.get("title") if isinstance(value, Mapping) else value
-        titles = {as_text((as_list(fact) or [None])[0], "A title") for fact in as_list(facts)}
-        gold = tuple(i for i, document in enumerate(documents) if document.title in titles)
-        # Part of a chain of evidence is no gold: the fullwiki setting often lacks a link.
-        return (gold if {documents[i].title for i in gold} == titles else ()), ()
-    if isinstance(value, str) and not value.strip("0123456789,;. -"):
-        value = value.replace(",", " ").replace(";", " ").split()
-    labels = [] if cells.placeholder(value) else as_list(value)
-    if all(cells.as_number(label) is not None for label in labels):
-        return _indices(labels, len(documents)), ()
-    texts = [" ".join(document.text.split()) for document in documents]
-    indices, unlisted = set(), []
-    for reference, _ in map(as_passage, labels):
-        if not (wanted := " ".join(reference.text.split())):
-            continue
-        same = [i for i, text in enumerate(texts) if wanted in (text, documents[i].title)] or [
-            index
-            for index, text in enumerate(texts)
-            if min(len(text), len(wanted)) >= _OVERLAP and (wanted in text or text in wanted)
-        ]
-        if same:
-            indices.add(same[0])
-        elif name != "referencecontexts" and len(wanted) < _OVERLAP:
-            raise InputError(
-                f"The gold {wanted!r} is not the index, title or text of a document. If that "
-                "field holds the answers, name it with --columns answers=NAME."
-            )
-        else:
-            unlisted.append(reference)
-    return tuple(sorted(indices)), tuple(unlisted)
-
-
-def _indices(labels: Sequence[Any], size: int) -> tuple[int, ...]:
-    numbers = list(map(cells.as_number, labels))
-    # One flag to a document. Of two documents, [0, 1] is read as indices.
-    flags = size > 2 or any(isinstance(label, bool) for label in labels)
-    if flags and len(numbers) == size and set(numbers) <= {0, 1}:
-        return tuple(index for index, flag in enumerate(numbers) if flag)
-    if wrong := set(numbers).difference(range(size)):
-        raise InputError(
-            f"The gold {labels[numbers.index(wrong.pop())]!r:.40} is not an index into the row's "
-            f"{size} documents. Indices count from 0. If that field holds the answers, name it "
-            "with --columns answers=NAME."
-        )
-    return tuple(sorted({int(number or 0) for number in numbers}))

@@ -6,6 +6,15 @@ from midsight.data.types import Document, Example
 
 
 @dataclass(frozen=True, slots=True)
+class Numbers:
+    """A gold label in digits, which only the whole file can explain."""
+
+    text: str
+    readings: dict[str, tuple[int, ...] | None]
+    """Its indices under each numbering that the row allows, or None where it names no document."""
+
+
+@dataclass(frozen=True, slots=True)
 class Row:
     """One question as its file has it. `example.gold` is empty where the file names none."""
 
@@ -18,6 +27,8 @@ class Row:
     """The documents that hold the answer, according to the file."""
     any_gold: bool = False
     """Whether each gold document is enough alone, so that some may be left out."""
+    numbers: Numbers | None = None
+    """Gold that is not yet in `example`. No row of a `Source` has any."""
 
     @property
     def labelled(self) -> bool:

@@ -8,7 +8,7 @@ import re
 import zlib
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from itertools import islice
+from itertools import islice, tee
 from pathlib import Path
 from typing import Any
 
@@ -185,12 +185,12 @@ def _table(text: str, path: Path, known: Collection[str]) -> Iterator[Record]:
         return
     skipped, delimiter = max(((n, mark) for n in range(len(top)) for mark in ",;\t|"), key=fit)
     lines.seek(0)
-    reader = csv.reader(
-        islice(lines, skipped, None), delimiter=delimiter, skipinitialspace=True, strict=True
-    )
+    parsed, written = tee(islice(lines, skipped, None))
+    reader = csv.reader(parsed, delimiter=delimiter, skipinitialspace=True, strict=True)
     header: list[str] = []
     while True:
-        place = f"{path}, line {skipped + reader.line_num + 1}"
+        start = reader.line_num
+        place = f"{path}, line {skipped + start + 1}"
         with located(place):
             try:
                 cells = [cell.strip() for cell in next(reader)]
@@ -200,6 +200,13 @@ def _table(text: str, path: Path, known: Collection[str]) -> Iterator[Record]:
                 raise InputError(
                     f"A quotation mark is not closed or not doubled ({error}). Repair the row."
                 ) from None
+            spanned = list(islice(written, reader.line_num - start))
+            if delimiter == "\t" and _are_rows(spanned, len(header)):
+                raise InputError(
+                    "A cell opens a quotation mark that is only closed on line "
+                    f"{skipped + reader.line_num}, so the rows up to there would be one cell. "
+                    "Remove the mark, or save the file as CSV or JSON Lines."
+                )
             if not header:
                 header = cells
                 while header and not header[-1]:
@@ -215,6 +222,15 @@ def _table(text: str, path: Path, known: Collection[str]) -> Iterator[Record]:
             fields = _unique([pair for pair in pairs if pair[0]])
         if cells != header and not _RULE.fullmatch("".join(cells)):
             yield place, fields
+
+
+def _are_rows(lines: list[str], width: int) -> bool:
+    """Whether the lines of one record are each a row. Unlike commas, tabs are rare in prose."""
+    filled = [line.rstrip() for line in lines if line.strip()]
+    widths = [line.count("\t") + 1 for line in filled]
+    if len(filled) < 2 or any(line.startswith("\t") for line in filled):
+        return False
+    return 1 < min(widths) <= max(widths) <= width
 
 
 def _parquet(raw: bytes, path: Path) -> Iterator[Record]:

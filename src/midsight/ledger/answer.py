@@ -68,7 +68,8 @@ def _unknown(index: Index, word: str, key: str) -> str:
 
 def _asked(query: Query) -> str:
     """The conditions as they were understood."""
-    words = " ".join(word.text for word in query.words)
+    named = [query.instalments.text] if query.instalments else []
+    words = " ".join([*named, *(word.text for word in query.words)])
     ways = {"refund": "of a refund", "sell": "of a sale", "transfer": "of a transfer"}
     ways |= dict.fromkeys(("receive", "earn", "wage"), "of money coming in")
     conditions = (
@@ -84,7 +85,7 @@ def _asked(query: Query) -> str:
 def _transactions(
     index: Index, query: Query, question: str, ties: TieBreaker
 ) -> holdings.Found | None:
-    if not (query.words or query.period or query.sum or query.pick or query.flow):
+    if not any((query.words, query.instalments, query.period, query.sum, query.pick, query.flow)):
         raise Declined("Name a payee, an account, a date or an amount.")
     found = search(index, query)
     matches = _picked(query, found) if query.pick else list(found.matches())

@@ -5,15 +5,17 @@ from collections.abc import Callable, Mapping, Sequence
 from datetime import date, datetime
 from decimal import Decimal
 from functools import cache
+from itertools import pairwise
 from typing import TypeVar
 from unicodedata import normalize
 
-from babel.dates import get_month_names
-from babel.numbers import NumberFormatError, parse_decimal
+from babel.dates import get_day_names, get_month_names
+from babel.numbers import NumberFormatError, is_currency, parse_decimal
 from dateutil import parser
 
 from midsight.errors import InputError
 from midsight.ledger.terms import folded
+from midsight.quantities import currencies
 
 Value = TypeVar("Value")
 Cell = tuple[int, str]
@@ -24,9 +26,14 @@ _LOCALES = {".": ("en_US", "en_IN"), ",": ("de_DE",)}
 DECIMAL_MARKS = tuple(_LOCALES)
 
 _EXAMPLES = {"date": "2024-03-31", "amount": "-1234.50"}
+_OPTIONS = {"date": "--date-order", "amount": "--decimal"}
 _LANGUAGES = ("en", "de", "fr", "es", "it", "nl", "pt")
 _TIME = re.compile(r"(?:T|,? +)\d\d?:\d\d.*")
-_NUMERIC = re.compile(r"(\d{1,4})([-/. ]) ?(\d\d?)[-/. ] ?(\d{1,4})\.?")
+_NUMERIC = re.compile(r"(\d{1,4})[-/. ] ?(\d\d?)[-/. ] ?(\d{1,4})\.?")
+_WEEKDAY = re.compile(r"^([^\W\d_]{2,})(?:-feira)?[.,]* *|,? +\(?([^\W\d_]{2,})\.?\)?$")
+_LEAPS = 5 * 366
+"""In days. Rows that leap further in all, and `_WORSE` times as far as they need, are misread."""
+_WORSE = 5
 _UNIT = r"(?:[A-Z]{0,2}[$€£¥₹]|[A-Z]{3}|kr\.?|zł)"
 _MONEY = re.compile(
     rf"(?P<before>[-+(]?){_UNIT}?(?P<inner>[-+(]?)(?P<digits>[\d.,]*\d)\)?{_UNIT}?"
@@ -35,24 +42,25 @@ _MONEY = re.compile(
 
 
 def read_dates(cells: Sequence[Cell], order: str | None, name: str) -> list[date]:
-    readers = {key: lambda text, key=key: as_date(text, key, bool(order)) for key in DATE_ORDERS}
-    return _column(cells, readers, order, name, "date", "--date-order")
+    readers = {key: lambda text, key=key: as_date(text, key) for key in DATE_ORDERS}
+    readings = _readings(cells, readers, order, name, "date")
+    return _agreed(cells, _by_weekday(cells, _by_span(readings)), name, "date")
 
 
 def read_amounts(cells: Sequence[Cell], mark: str | None, name: str) -> list[Decimal]:
     readers = {key: lambda text, key=key: as_amount(text, key) for key in DECIMAL_MARKS}
-    return _column(cells, readers, mark, name, "amount", "--decimal")
+    return _agreed(cells, _readings(cells, readers, mark, name, "amount"), name, "amount")
 
 
-def _column(
+def _readings(
     cells: Sequence[Cell],
     readers: Mapping[str, Callable[..., Value | None]],
     chosen: str | None,
     name: str,
     noun: str,
-    option: str,
-) -> list[Value]:
-    """The values under the one spelling that reads every cell."""
+) -> dict[str, list[Value]]:
+    """The values under each spelling that reads every cell."""
+    option = _OPTIONS[noun]
     if chosen and chosen not in readers:
         raise InputError(f"{option} must be one of {' '.join(readers)}, not {chosen!r}.")
     tried = {
@@ -69,31 +77,77 @@ def _column(
             f"{name}:{line}: cannot read the {noun} {text!r}{how}. Write every {noun} in one way, "
             f"such as {_EXAMPLES[noun]}."
         )
-    (first, values), *others = whole.items()
-    for second, rival in others:
-        for (line, text), one, other in zip(cells, values, rival, strict=True):
-            if one != other:
-                raise InputError(
-                    f"{name}:{line}: the {noun} {text!r} is ambiguous. Pass {option} {first} "
-                    f"for {one}, or {option} {second} for {other}."
-                )
-    return [value for value in values if value is not None]
+    return {key: [v for v in values if v is not None] for key, values in whole.items()}
 
 
-def as_date(text: str, order: str, insist: bool = False) -> date | None:
-    """A date with a month's name, or with its year first and in full, is read in any `order`."""
+def _agreed(
+    cells: Sequence[Cell], readings: Mapping[str, list[Value]], name: str, noun: str
+) -> list[Value]:
+    for (line, text), *values in zip(cells, *readings.values(), strict=True):
+        if len(set(values)) > 1:
+            ways = zip(readings, values, strict=True)
+            choices = ", or ".join(f"{_OPTIONS[noun]} {key} for {value}" for key, value in ways)
+            raise InputError(f"{name}:{line}: the {noun} {text!r} is ambiguous. Pass {choices}.")
+    return next(iter(readings.values()))
+
+
+def _by_span(readings: dict[str, list[date]]) -> dict[str, list[date]]:
+    """Settles at which end a short year stands: with days read as years, weeks become decades."""
+    leaps = {
+        order: sum(abs((one - other).days) for one, other in pairwise(days))
+        for order, days in readings.items()
+    }
+    first, last = leaps.pop("ymd", None), min(leaps.values(), default=None)
+    if first is None or last is None or max(first, last) < max(_LEAPS, _WORSE * min(first, last)):
+        return readings
+    return {order: days for order, days in readings.items() if (order == "ymd") == (first < last)}
+
+
+def _by_weekday(cells: Sequence[Cell], readings: dict[str, list[date]]) -> dict[str, list[date]]:
+    """The readings that fall on the weekdays written, if there are any."""
+    named = [_take_weekday(text)[0] for _, text in cells]
+    return {
+        order: days
+        for order, days in readings.items()
+        if all(day.weekday() in name for day, name in zip(days, named, strict=True) if name)
+    } or readings
+
+
+def _take_weekday(text: str) -> tuple[set[int], str]:
+    """The weekdays that a word beside the date may stand for, and the date without it or a time."""
     text = _TIME.sub("", text.lstrip("'"))
+    match = _WEEKDAY.search(text)
+    if match and (days := _weekdays().get(folded(match[1] or match[2]))):
+        rest = text[: match.start()] + text[match.end() :]
+        # "Mar" is a Tuesday in Spanish, but the month if the rest has none.
+        if folded(match[0]) not in _months() or len(re.findall(r"\w+", rest)) > 2:
+            return days, rest
+    return set(), text
+
+
+@cache
+def _weekdays() -> dict[str, set[int]]:
+    """Each day's names, and every way to cut them short."""
+    found: dict[str, set[int]] = {}
+    for language in _LANGUAGES:
+        for number, name in get_day_names("wide", locale=language).items():
+            for end in range(2, len(name) + 1):
+                found.setdefault(folded(name[:end]), set()).add(number)
+    return found
+
+
+def as_date(text: str, order: str) -> date | None:
+    """A date with a month's name, or with its year first and in full, is read in any `order`."""
+    text = _take_weekday(text)[1]
     try:
         if re.fullmatch(r"(?:19|20)\d{6}", text):
             return date.fromisoformat(text)
         if match := _NUMERIC.fullmatch(text):
             if len(match[1]) == 4:
                 order = "ymd"
-            elif order == "ymd" and match[2] != "-" and not insist:
-                return None
-            year = "%Y" if 4 in (len(match[1]), len(match[4])) else "%y"
+            year = "%Y" if 4 in (len(match[1]), len(match[3])) else "%y"
             form = " ".join(year if letter == "y" else f"%{letter}" for letter in order)
-            return datetime.strptime(" ".join(match.group(1, 3, 4)), form).date()
+            return datetime.strptime(" ".join(match.groups()), form).date()
         return _worded_date(text)
     except (ValueError, OverflowError):
         return None
@@ -132,6 +186,16 @@ def side(text: str) -> str:
     """The letters after an amount that make it a debit or a credit, such as CR."""
     match = _money(text)
     return folded(match["after"] or "") if match else ""
+
+
+def currency(text: str) -> str:
+    """The currency that a cell or a header names by its code, or by a sign that only one has."""
+    for word in re.findall(r"[^\W\d_]+|[€£₹]", text):
+        code = word if word.lower() == "all" else word.upper()  # "(all fees)" is not in lek
+        named = {code} if is_currency(code) else currencies(word)
+        if len(named) == 1:
+            return min(named)
+    return ""
 
 
 def as_amount(text: str, mark: str) -> Decimal | None:

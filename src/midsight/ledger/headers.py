@@ -29,8 +29,13 @@ SIGNS = dict.fromkeys(_DEBITS, -1) | dict.fromkeys(_CREDITS, 1)
 
 _ASIDE = re.compile(
     r"\((?!(?i:foreign|original|fremd)).*?\)|\[.*?\]"
-    r"|(?<=.)[ _](?:in )?(?i:usd|eur|gbp|chf|cad|aud|euros?)$"
+    r"|(?<=.)[ _](?:in )?(?i:usd|eur|gbp|chf|cad|aud|euros?|[€£₹])$"
 )
+
+
+def unit(name: str) -> str:
+    """What a column's name has beside its role, such as the "(EUR)" of "Amount (EUR)"."""
+    return " ".join(_ASIDE.findall(name) + re.findall(r"(?<=[a-z])[ _/]?[A-Z]{3}$|[€£₹]", name))
 
 
 def find_columns(cells: Sequence[str], given: Mapping[str, str]) -> dict[str, list[int]]:

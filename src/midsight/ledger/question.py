@@ -8,6 +8,7 @@ from decimal import Decimal
 
 from midsight.ledger import wording
 from midsight.ledger.index import LONGEST_NAME, Index
+from midsight.ledger.instalments import Instalments, financed, find_instalments
 from midsight.ledger.periods import COUNTS, MONTHS, Declined, Period, take_period
 from midsight.ledger.sums import Sum, take_sum
 from midsight.ledger.terms import WORD, folded, term, terms
@@ -28,6 +29,10 @@ _PREPOSITIONS = {
 _DETERMINERS = {"my", "our", "the", "a", "an"}
 _HOW_MANY = re.compile(rf"\s*(\d{{1,3}}|{'|'.join(COUNTS)})\b", re.IGNORECASE)
 _LIST = re.compile(r"\b(?:and|or)\b|&", re.IGNORECASE)
+_INSTALMENTS = (
+    re.compile(r"\b(\w+)(?: loan)?[ -]payments?\b", re.IGNORECASE),
+    re.compile(r"\bpayments? (?:on|for|towards?) (?:my|our|the) (\w+)(?: loan)?\b", re.IGNORECASE),
+)
 _COMMON = wording.FILLERS | wording.SOFT | wording.UNSUPPORTED | wording.PERIODIC
 _DATE_WORDS = {*MONTHS.split(), *(month[:3] for month in MONTHS.split())}
 
@@ -64,6 +69,7 @@ class Query:
     """Whether it speaks of paying, so that a card may be the payee and not the means."""
     refunds: bool = True
     """Whether a refund can be the entry picked."""
+    instalments: Instalments | None = None
 
 
 def parse(question: str, index: Index, today: date) -> Query:
@@ -106,8 +112,23 @@ class _Parser:
             query.flow = "pay"
         if self.present and query.words:
             query.pick = "latest"  # "How much is my rent?"
+        if query.subject == "transaction" and query.flow in ("", "pay", "spend"):
+            self._instalments()
         self._stop_at(today)
         return query
+
+    def _instalments(self) -> None:
+        """Takes "car payment" out of the words, but not "payment for my car insurance"."""
+        query = self.query
+        for match in filter(None, (pattern.search(self.whole) for pattern in _INSTALMENTS)):
+            others = [w for w in query.words if not match.start() <= w.start < match.end()]
+            longer = match.start(1) > match.start() and any(
+                word.start == match.end() + 1 for word in others
+            )
+            if financed(self.index, match[1]) and not (longer or term(match[1]) in query.payee):
+                query.instalments = find_instalments(self.index, match[1])
+                query.words, query.flow = others, ""
+                return
 
     def _stop_at(self, today: date) -> None:
         """An entry that is only scheduled is not the latest, and is not yet in a balance."""

@@ -98,7 +98,13 @@ def reconcile(
     first, last = min(period.first, *dates).toordinal(), max(period.last, *dates).toordinal()
     moves = _moves(index, account, first - days, last + days)
     rows, notes = _with_currency(statement.rows, moves, currency), []
-    moves = [move for move in moves if move.currency in {row.currency for row in rows}]
+    held, stated = {move.currency for move in moves}, {row.currency for row in rows}
+    if held and not held & stated:
+        notes.append(
+            f"Nothing can match: the statement is in {' and '.join(sorted(stated))}, and the "
+            f"account moves in {' and '.join(sorted(held))}."
+        )
+    moves = [move for move in moves if move.currency in stated]
     costs = _costs(rows, moves, days)
     if not statement.signed and charges != "negative":
         turned = [replace(row, amount=-row.amount) for row in rows]

@@ -123,7 +123,7 @@ def search(index: Index, query: Query) -> Search:
     """
     words = [word for word in query.words if not word.soft]
     soft = [word for word in query.words if word.soft]
-    if words:
+    if words or query.instalments:
         soft = [word for word in soft if folded(word.text) not in GENERIC]
     elif soft:
         words = [soft.pop(next((at for at, w in enumerate(soft) if index.knows(w.term)), 0))]
@@ -153,6 +153,8 @@ def _roots(flow: str) -> Sequence[str]:
 def _read(index: Index, query: Query, words: list[Word], strict: bool) -> Search:
     """Strictly, each word has one role. Loosely, it may stand anywhere in an entry."""
     mask = index.mask(("kind", "transaction"))
+    if query.instalments:
+        mask &= query.instalments.mask
     roots = _roots(query.flow)
     categories, funds = set(), set()
     as_payee = _payee_terms(index, query, words) if strict else []

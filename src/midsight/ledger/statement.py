@@ -1,7 +1,5 @@
 """A bank's CSV statement, as banks write it."""
 
-import csv
-import io
 import os
 import re
 from collections.abc import Mapping
@@ -10,21 +8,10 @@ from datetime import date
 from decimal import Decimal
 from pathlib import Path
 
-from babel.numbers import is_currency
-from bs4 import UnicodeDammit
-
 from midsight.errors import InputError
 from midsight.ledger import cells, headers
+from midsight.ledger.table import read_table
 from midsight.ledger.terms import folded
-
-MAX_BYTES = 64 << 20
-_DELIMITERS = ",;\t|"
-_PREAMBLE_ROWS = 100
-_DATED = re.compile(r"(?!\D*(?:tot|bal|sal))\W*(?:\w+\W+){0,2}\d", re.IGNORECASE)
-"""Cells that are meant as dates, unlike "Total" or "Balance on 31 March"."""
-
-_Table = list[tuple[int, list[str]]]
-_Columns = dict[str, list[int]]
 
 
 @dataclass(frozen=True)
@@ -59,18 +46,11 @@ def read_statement(
     name, given = os.fspath(path), dict(columns or {})
     if unknown := given.keys() - headers.NAMES.keys():
         raise InputError(f"--columns takes {', '.join(headers.NAMES)}, not {min(unknown)!r}.")
-    table, places = _find_table(_text(Path(path).expanduser()), given, name)
-
-    def cell(row: list[str], role: str) -> str:
-        found = (row[at] for at in places.get(role, ()) if at < len(row))
-        return " ".join(filter(None, found)) if role == "description" else next(found, "")
-
-    roles: list[str] = [role for role in ("amount", "debit", "credit") if role in places]
+    table = read_table(Path(path).expanduser(), given, name)
+    cell, roles = table.cell, table.money
     kept, skipped = [], []
-    for line, row in table:
-        if _DATED.match(cell(row, "date")) and any(
-            re.search(r"\w", cell(row, role)) for role in roles
-        ):
+    for line, row in table.rows:
+        if table.dated(row) and any(re.search(r"\w", cell(row, role)) for role in roles):
             kept.append((line, row))
         else:
             skipped.append(line)
@@ -90,103 +70,9 @@ def read_statement(
         amounts, signed = _netted(by_role), True
     rows = []
     for (line, row), day, amount in zip(kept, days, amounts, strict=True):
-        written = " ".join(cell(row, role) for role in ("currency", *roles))
-        currency = next(filter(is_currency, re.findall("[A-Z]{3}", written.upper())), "")
-        rows.append(Row(line, day, amount, " ".join(cell(row, "description").split()), currency))
+        description = " ".join(cell(row, "description").split())
+        rows.append(Row(line, day, amount, description, table.currency(row)))
     return Statement(name, tuple(rows), tuple(skipped), signed)
-
-
-def _text(path: Path) -> str:
-    if not path.is_file():
-        raise InputError(f"The statement {path} does not exist, or is not a file.")
-    if path.stat().st_size > MAX_BYTES:
-        raise InputError(f"The statement {path} is over {MAX_BYTES >> 20} MiB. Split it by year.")
-    return UnicodeDammit(path.read_bytes(), user_encodings=["utf-8", "cp1252"]).unicode_markup or ""
-
-
-def _find_table(text: str, given: dict[str, str], name: str) -> tuple[_Table, _Columns]:
-    """The rows below the header, under the delimiter that shows one; else rows with no header."""
-    for find in (_below_header, _without_header):
-        for delimiter in _DELIMITERS:
-            if found := find(_split(text, delimiter, name, _PREAMBLE_ROWS), given):
-                start, width, places = found
-                if len(amounts := [str(at + 1) for at in places.get("amount", ())]) > 1:
-                    raise InputError(
-                        f"{name}: columns {' and '.join(amounts)} are each an amount. Name the "
-                        f"account's own, as in --columns amount={amounts[0]}."
-                    )
-                table = _split(text, delimiter, name)[start:]
-                for line, row in table:
-                    if any(row[width:]):
-                        raise InputError(
-                            f"{name}:{line}: the row has more cells than the table has columns. "
-                            f"Put quotes around a cell that holds {delimiter!r}."
-                        )
-                return table, places
-    raise InputError(
-        f"{name} is not a CSV file with columns for the date and the amount (or debit and credit). "
-        "Export it as CSV, or name them, as in --columns date=Booked,amount=4,description=Text."
-    )
-
-
-def _split(text: str, delimiter: str, name: str, limit: int | None = None) -> _Table:
-    """Rows that are not empty, each with its first line."""
-    reader = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True)
-    table, line = [], 1
-    try:
-        for row in reader:
-            if any(stripped := [re.sub(r'^="(.*)"$', r"\1", cell.strip()) for cell in row]):
-                table.append((line, stripped))
-                if not limit and _swallows_rows(row, delimiter):
-                    raise csv.Error("a quote is not closed")
-            if len(table) == limit:
-                break
-            line = reader.line_num + 1
-    except csv.Error as error:
-        if not limit:
-            raise InputError(f"{name}:{line}: {error}. Correct the row.") from None
-    return table
-
-
-def _swallows_rows(row: list[str], delimiter: str) -> bool:
-    inner = (line for cell in row for line in cell.splitlines()[1:])
-    return any(_is_date(line.partition(delimiter)[0]) and delimiter in line for line in inner)
-
-
-def _is_date(text: str) -> bool:
-    return any(cells.as_date(text, order) for order in cells.DATE_ORDERS)
-
-
-def _below_header(table: _Table, given: dict[str, str]) -> tuple[int, int, _Columns] | None:
-    for at, (_, row) in enumerate(table):
-        places = headers.find_columns(row, given)
-        has_amount = "amount" in places or {"debit", "credit"} <= places.keys() or "debit" in given
-        if "date" in places and has_amount and not any(map(_is_date, row)):
-            below = (cell for _, later in table[at + 1 : at + 3] for cell in later)
-            if not given.get("date", "").isdecimal() or any(map(_is_date, below)):
-                return at + 1, len(row), places
-    return None
-
-
-def _without_header(table: _Table, given: dict[str, str]) -> tuple[int, int, _Columns] | None:
-    """The first row must show the columns: one date and one amount, or numbers that were given."""
-    if not table:
-        return None
-    row = table[0][1]
-    dates = [at for at, cell in enumerate(row) if _is_date(cell)]
-    amounts = [
-        at
-        for at, cell in enumerate(row)
-        if at not in dates
-        and any(cells.as_amount(cell, m) is not None for m in cells.DECIMAL_MARKS)
-    ]
-    words = [at for at in range(len(row)) if at not in dates + amounts]
-    places = {"date": dates, "description": words}
-    if len(amounts) == 1 and not {"debit", "credit"} & given.keys():
-        places["amount"] = amounts
-    places |= headers.find_columns([""] * len(row), given) if given else {}
-    found = dates and {"amount", "debit"} & places.keys()
-    return (0, len(row), places) if found else None
 
 
 def _marked(

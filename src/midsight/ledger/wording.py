@@ -93,6 +93,14 @@ SOFT = GENERIC | frozenset(
 """These narrow a search if they can. Otherwise the answer says that they were let go."""
 
 BILLS = frozenset("bill bills tab".split())
+LOANS = frozenset("loan mortgage lease leasing finance financing".split())
+PAYMENTS = frozenset("payment repayment instalment installment".split())
+FINANCED = {
+    **{word: (word,) for word in "mortgage truck van motorcycle boat".split()},
+    **dict.fromkeys(("car", "auto", "vehicle"), ("car", "auto", "vehicle")),
+    **dict.fromkeys(("house", "home"), ("house", "home", "mortgage")),
+}
+"""Things whose "payment" is an instalment and not their upkeep, each with its other names."""
 WAGES = frozenset("payroll paycheck salary wage".split())
 
 SYNONYMS = {
