@@ -53,11 +53,9 @@ def fill(row, example, given):
         row[scorer] = recall(values, np.isin(middle, gold))[1]
     plans = [Plan(gold) if f == ALONE else reader.fix(f).plan(case, orders[s]) for f, s in fixes]
     replies = reader.reply(case, plans, max_new_tokens=given.max_new_tokens) if plans else []
-    texts = [reply.text for reply in replies]
-    marks = grade(as_metric(None, [example]), example, texts)
-    for pair, plan, text, right in zip(fixes, plans, texts, marks, strict=True):
+    for pair, plan, reply in zip(fixes, plans, replies, strict=True):
         kept = set(gold) <= set(plan.order)
-        row[key(*pair)] = {"right": right, "kept": kept, "size": len(plan.order), "text": text}
+        row[key(*pair)] = {"kept": kept, "size": len(plan.order), "text": reply.text}
 
 
 def key(fix, slot):
@@ -104,6 +102,8 @@ def measure(name, given, end):
         row = json.loads(path.read_text()) if path.exists() else {}
         fill(row, example, given)
         write_text(path, json.dumps(row))
+        for reply in (value for value in row.values() if isinstance(value, dict)):
+            (reply["right"],) = grade(as_metric("match", [example]), example, [reply["text"]])
         yield row
 
 

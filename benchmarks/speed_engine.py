@@ -98,7 +98,7 @@ def _sweep(reader, stock):
 def prefill():
     reader, stock = open_pair(SMALL)
     for tokens in (300, 1500, 3000):
-        prompt = ids(reader, invent(reader, 4, tokens * (4 if QUICK else 1), 0))
+        prompt = ids(reader, invent(reader, tokens // 150, tokens * (4 if QUICK else 1), 0))
         compare(
             f"Prefill, 135M, {tokens:,} tokens",
             lambda _, p=prompt: reader.engine.log_probabilities(p.tolist(), [[0]]),
@@ -206,6 +206,7 @@ def rival():
     case = invent(reader, 20, 3000, 0)
     texts = [document.text[: 200 + 25 * n] for n, document in enumerate(case.documents)]
     reader.rank("Who?", texts[:2], "cross-encoder")
+    reader.rank("Who?", texts, "heads")
     stock.predict([("Who?", text) for text in texts[:2]])
     for scorer in ("cross-encoder", "heads"):
         compare(

@@ -10,6 +10,8 @@ from midsight.cli.main import COMMANDS, main
 from midsight.cli.terminal import printable
 from midsight.data.types import as_documents
 
+FLOAT32 = ["--dtype", "float32"]
+
 
 def write(path, *lists):
     rows = [
@@ -36,12 +38,12 @@ def test_help_imports_no_torch():
 
 def test_rank_and_answer_give_what_the_library_gives(reader, model_folder, tmp_path, capsys):
     data, out = write(tmp_path / "q.jsonl", DOCUMENTS, []), tmp_path / "answers.jsonl"
-    assert main(["rank", data, "--model", model_folder, "--scorer", "calibrated"]) == 0
+    assert main(["rank", data, "--model", model_folder, "--scorer", "calibrated", *FLOAT32]) == 0
     first, empty = map(json.loads, capsys.readouterr().out.splitlines())
     assert first["scores"] == pytest.approx(reader.rank(QUESTION, DOCUMENTS, "calibrated").scores)
     assert empty["order"] == []
     given = ["--fix", "steer", "--scorer", "bm25", "--max-new-tokens", "6", "--out", str(out)]
-    assert main(["answer", data, "--model", model_folder, *given]) == 0
+    assert main(["answer", data, "--model", model_folder, *given, *FLOAT32]) == 0
     expected = reader.answer(QUESTION, DOCUMENTS, "steer", scorer="bm25")
     assert json.loads(out.read_text().split("\n")[0]) == {"question": QUESTION, **vars(expected)}
 

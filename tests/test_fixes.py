@@ -98,15 +98,21 @@ def test_focus_keeps_what_a_count_or_a_change_needs(reader):
     assert plan(reader, "focus", years, "How did sales change from 2019 to 2021?").order == (0, 2)
 
 
-def test_focus_keeps_the_second_step_of_a_long_question(reader):
+def test_focus_leaves_a_question_of_two_steps_its_best_ten_in_order(reader):
     documents = [
+        {"title": "Tom Hale", "text": "0 He is a critic."},
         {"title": "Night Train", "text": "9 It stars Ada Reed."},
-        {"title": "Tom Hale", "text": "7 He is a critic."},
-        {"title": "Ada Reed", "text": "6 She was born in Leeds."},
+        {"title": "Ada Reed, actress", "text": "6 She was born in Leeds."},
     ]
-    question = "In which town was the woman who stars in Night Train born?"
-    assert plan(reader, "focus", documents, question).order == (0, 2)
-    assert plan(reader, "focus", documents, "Who stars in Night Train?").order == (0,)
+    question = "Where was the star of Night Train born?"
+    assert plan(reader, "focus", documents, question).order == (0, 1, 2)
+    assert plan(reader, "focus", documents[:2], question).order == (1,)
+    assert plan(reader, "focus", documents, "who is the star?").order == (1,)
+    crowd = documents + [{"title": f"Extra{n}", "text": f"-{n} More."} for n in range(1, 12)]
+    assert plan(reader, "focus", crowd, question).order == tuple(range(10))
+    long = "in which town was the woman who plays the guard on that late train born"
+    assert plan(reader, "focus", ["0 No.", "9 A train.", "7 Leeds."], long).order == (0, 1, 2)
+    assert plan(reader, "focus", ["0 No.", "9 A train.", "5 Leeds."], long).order == (1,)
 
 
 def test_names_are_runs_of_capitals():
@@ -167,7 +173,7 @@ def test_a_bad_fix_names_its_fault(reader, fix, message):
 
 @pytest.mark.real
 def test_the_default_answers_from_the_evidence(smol):
-    answer = smol.answer(QUESTION, DOCUMENTS)
+    answer = smol.answer("What is the name of the river in the old town?", DOCUMENTS)
     assert answer.sources[0] == 1
     assert answer.dropped
     assert "Olm" in answer.text

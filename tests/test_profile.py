@@ -62,7 +62,7 @@ def test_fit_then_rank_from_the_command_line(model_folder, tmp_path, monkeypatch
     assert main([*fit, "--fixes", "focus"]) == 0
     assert "No fix is shown to help" in capsys.readouterr().out
     profile = Profile.load("profile.json")
-    assert (profile.fix, profile.evidence["fitted_on"], len(profile.slot_bias)) == ("none", 6, 3)
+    assert (profile.fix, profile.evidence["fitted_on"], len(profile.slot_bias)) == ("reorder", 6, 3)
     assert main(["rank", "bios", *common, "--questions", "2", "--profile", "profile.json"]) == 0
     rows = [json.loads(line) for line in capsys.readouterr().out.splitlines()]
     assert [sum(row["probabilities"]) for row in rows] == pytest.approx([1, 1])

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -37,7 +38,7 @@ _PERHAPS = re.compile(
     r"|wie viele|meisten|combien|cuánt[oa]s)\b|最|多少|和",
     re.IGNORECASE,
 )
-_TWO_STEP_WORDS = 11
+_TWO_STEP_WORDS = 13
 _TOKEN = re.compile(r"\w[\w'’-]*|\S")
 
 
@@ -54,21 +55,29 @@ def need(question: str, documents: Sequence[Document], best: int) -> np.ndarray:
     shared = [asked.intersection(terms(document.content)) for document in documents]
     # One that has every word that the best has of the question may be one more item of a list.
     alike = np.array([found >= shared[best] for found in shared])
-    signs = alike * (0.5 if _PERHAPS.search(question) else 0.25)
-    return np.maximum(signs, _second_steps(question, documents, best))
+    return alike * (0.5 if _PERHAPS.search(question) else 0.25)
 
 
-def _second_steps(question: str, documents: Sequence[Document], best: int) -> list[bool]:
-    """For a question long enough to have two steps: is a title linked to it, or to the best?"""
-    if len(words(question)) < _TWO_STEP_WORDS:
-        return [False] * len(documents)
-    titles = Titles(documents)
-    own = titles.of[best]
+def second_steps(question: str, documents: Sequence[Document], best: int) -> np.ndarray:
+    """For each document, from 0 to 1: how strong a sign is there that it is a second step?
+
+    A long question may lead to any other subject. One that names something may lead to a document
+    whose title is linked to it, or to the best document.
+    """
+    # "Casino, New South Wales" is mentioned as "Casino".
+    titles = Titles([replace(d, title=d.title.partition(",")[0]) for d in documents])
+    own, long = titles.of[best], len(words(question)) >= _TWO_STEP_WORDS
+    others = np.array([title != own for title in titles.of])
+    if long and not own and not asks_for_several(question):  # subjects cannot be told apart
+        return 0.5 * (np.arange(len(documents)) != best)
+    if long or all(name.isdigit() for name in names(question)):
+        return others * float(long)
     mentioned = titles.within(question) | titles.within(documents[best].text)
-    return [
-        title != own and (title in mentioned or own in titles.within(document.text))
+    linked = [
+        title in mentioned or own in titles.within(document.text)
         for title, document in zip(titles.of, documents, strict=True)
     ]
+    return others * np.array(linked, float)
 
 
 def names(question: str) -> list[str]:
