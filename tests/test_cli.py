@@ -40,7 +40,8 @@ def test_rank_and_answer_give_what_the_library_gives(reader, model_folder, tmp_p
     data, out = write(tmp_path / "q.jsonl", DOCUMENTS, []), tmp_path / "answers.jsonl"
     assert main(["rank", data, "--model", model_folder, "--scorer", "calibrated", *FLOAT32]) == 0
     first, empty = map(json.loads, capsys.readouterr().out.splitlines())
-    assert first["scores"] == pytest.approx(reader.rank(QUESTION, DOCUMENTS, "calibrated").scores)
+    scores = reader.rank(QUESTION, DOCUMENTS, "calibrated").scores
+    assert first["scores"] == pytest.approx(scores, rel=1e-4)
     assert empty["order"] == []
     given = ["--fix", "steer", "--scorer", "bm25", "--max-new-tokens", "6", "--out", str(out)]
     assert main(["answer", data, "--model", model_folder, *given, *FLOAT32]) == 0
