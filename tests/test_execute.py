@@ -118,7 +118,7 @@ def test_every_study_gives_the_same_records_on_a_cluster(
     monkeypatch.setattr(Chart, "save", lambda *_: "")
     flags = [*command.split(), "--model", model_folder, "--max-new-tokens", "2"]
     assert main([*flags, "--out", str(tmp_path / "here")]) == 0
-    monkeypatch.setattr("midsight.runs.execute.own_lane", None)
+    monkeypatch.setattr("midsight.runs.execute.inline_lane", None)
     assert main([*flags, "--out", str(tmp_path / "there"), "--scheduler", scheduler]) == 0
     here, there = ((tmp_path / name / "records.jsonl").read_text() for name in ("here", "there"))
     assert here

@@ -4,7 +4,7 @@ import argparse
 import json
 import sys
 from collections.abc import Callable, Sequence
-from contextlib import nullcontext
+from contextlib import closing, nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -60,7 +60,7 @@ def write(
     work: Callable[["Example"], dict[str, Any]],
 ) -> int:
     """A question that fails gets a line with its `error`, so that the others are not lost."""
-    from midsight.runs.lanes import threads, units_at_once
+    from midsight.runs.lanes import in_order, units_at_once
 
     def attempt(example: "Example") -> dict[str, Any]:
         try:
@@ -74,13 +74,11 @@ def write(
     # A stopped command leaves its finished lines in FILE.partial, and an older FILE as it was.
     partial = out and out.with_name(f"{out.name}.partial")
     target = partial.open("w", encoding="utf-8") if out else nullcontext(sys.stdout)
-    pool = threads(attempt, units_at_once(reader))
-    with target as file, progress("questions") as update, pool as submit:
-        futures = [submit(example) for example in examples]
-        for number, (example, future) in enumerate(zip(examples, futures, strict=True), 1):
+    found = in_order(attempt, examples, units_at_once(reader))
+    with target as file, progress("questions") as update, closing(found):
+        for number, (example, row) in enumerate(zip(examples, found, strict=True), 1):
             if out:
-                update(number - 1, len(examples))
-            row = future.result()
+                update(number, len(examples))
             if "error" in row:
                 errors.append(f"question {number}: {row['error']}")
             line = json.dumps({"question": example.question, **row}, ensure_ascii=not out)

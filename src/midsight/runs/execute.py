@@ -12,7 +12,7 @@ from typing import Any
 
 from midsight.errors import InputError
 from midsight.reader import Reader
-from midsight.runs.lanes import drive, own_lane, units_at_once
+from midsight.runs.lanes import drive, inline_lane, own_lane, units_at_once
 from midsight.runs.store import start_run
 from midsight.runs.study import Cost, Study
 
@@ -73,7 +73,9 @@ def execute(
         if job and waiting:
             place = execution.workers, execution.scheduler
             lanes = stack.enter_context(cluster.cluster_lanes(job, reader, *place))
+        elif (width := units_at_once(reader)) > 1:
+            lanes = [stack.enter_context(own_lane(study.task, reader, width))]
         else:
-            lanes = [stack.enter_context(own_lane(study.task, reader, units_at_once(reader)))]
+            lanes = [inline_lane(study.task, reader)]
         drive(lanes, study.units, waiting, store, lambda: report(next(counts), total))
     return folder

@@ -1,6 +1,6 @@
 """Where units are worked, and the loop that keeps a bounded number of them in flight."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -37,7 +37,7 @@ def units_at_once(reader: Reader, processes: int = 1) -> int:
 
 
 @contextmanager
-def threads(work: Callable[..., T], width: int) -> Iterator[Callable[..., Future[T]]]:
+def _threads(work: Callable[..., T], width: int) -> Iterator[Callable[..., Future[T]]]:
     """Submits calls of `work`. On leaving, they stop within a layer or a fifth of a second."""
     stop, pool = Event(), ThreadPoolExecutor(width, "midsight-unit")
 
@@ -55,8 +55,31 @@ def threads(work: Callable[..., T], width: int) -> Iterator[Callable[..., Future
 @contextmanager
 def own_lane(task: Task, reader: Reader, width: int) -> Iterator[Lane]:
     """Threads of this process."""
-    with threads(partial(task.run, reader), width) as submit:
+    with _threads(partial(task.run, reader), width) as submit:
         yield Lane(submit, lambda: width)
+
+
+def inline_lane(task: Task, reader: Reader) -> Lane:
+    """The calling thread. Another would start a second team of OpenMP threads, and with more of
+    them than cores they sleep between operations, which costs a local model a third of its speed.
+    """
+
+    def submit(unit: Any, earlier: dict[str, Any] | None) -> Future[Result]:
+        future: Future[Result] = Future()
+        future.set_result(task.run(reader, unit, earlier))
+        return future
+
+    return Lane(submit, lambda: 1)
+
+
+def in_order(work: Callable[[Any], T], items: Sequence[Any], width: int) -> Generator[T, None, None]:
+    """`work(item)` for each item, `width` at a time. One at a time runs in the calling thread."""
+    if width == 1:
+        yield from map(work, items)
+        return
+    with _threads(work, width) as submit:
+        for future in [submit(item) for item in items]:
+            yield future.result()
 
 
 def drive(

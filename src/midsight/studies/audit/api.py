@@ -23,7 +23,7 @@ from midsight.studies.audit.verdict import DEFAULT_MARGIN
 from midsight.studies.readers import as_reader, suited
 from midsight.studies.registry import Run, finish
 
-DEMO_QUESTIONS = 25
+DEMO_QUESTIONS = 30
 """With no data, on a processor: enough for a verdict in a few minutes."""
 
 
