@@ -72,7 +72,9 @@ def inline_lane(task: Task, reader: Reader) -> Lane:
     return Lane(submit, lambda: 1)
 
 
-def in_order(work: Callable[[Any], T], items: Sequence[Any], width: int) -> Generator[T, None, None]:
+def in_order(
+    work: Callable[[Any], T], items: Sequence[Any], width: int
+) -> Generator[T, None, None]:
     """`work(item)` for each item, `width` at a time. One at a time runs in the calling thread."""
     if width == 1:
         yield from map(work, items)
