@@ -80,9 +80,10 @@ def cluster_lanes(
 
         def width() -> int:
             """Two for each thread, so that none waits for the driver. Workers come and go."""
-            if workers and not client.nthreads():
+            alive = client.nthreads()
+            if workers and not alive:
                 _wait_for_restart(client)
-            return max(1, 2 * int(sum(client.nthreads().values())))
+            return max(1, 2 * int(sum(alive.values())))
 
         lanes.append(Lane(lambda *unit: executor.submit(worker.work, job, *unit), width))
         try:
