@@ -1,10 +1,14 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
-INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
+# uv finds or fetches the Python that .python-version names. Any python3 can install uv.
+UV_VENV := $(abspath $(VENV)-uv)
+UV := $(UV_VENV)/bin/uv
+INSTALL := $(UV) pip install --quiet --constraint constraints.txt
 OLDEST := $(VENV)/oldest-transformers
+NEWEST := $(VENV)-3.15
 
-.PHONY: demo test test-oldest test-server lint benchmarks
+.PHONY: demo test test-oldest test-newest test-server lint benchmarks constraints
 
 demo: $(VENV)/.base
 	$(BIN)/midsight audit
@@ -17,9 +21,13 @@ test-oldest: $(VENV)/.dev $(OLDEST)
 	PYTHONPATH=$(OLDEST) PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 $(BIN)/python -m pytest -m 'not real' \
 		tests/test_engine.py tests/test_prompt.py tests/test_scorers.py tests/test_fixes.py
 
+# Python 3.15, where everything but the ledger installs.
+test-newest: $(NEWEST)/.dev
+	$(NEWEST)/bin/python -m pytest -m 'not real and not server'
+
 # Needs llama-server (llama.cpp) on PATH, or its path in LLAMA_SERVER.
 test-server: $(VENV)/.dev
-	$(BIN)/python -m pytest -m server tests/test_llama_server.py
+	$(BIN)/python -m pytest -m server
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .
@@ -27,19 +35,36 @@ lint: $(VENV)/.dev
 	$(BIN)/mypy
 
 benchmarks: $(VENV)/.dev
-	$(INSTALL) --editable '.[benchmarks]'
+	$(INSTALL) --python $(VENV) --editable '.[benchmarks]'
 	$(BIN)/python benchmarks/run.py
 
-$(BIN)/python:
-	$(PYTHON) -m venv $(VENV)
+# Pin the latest release of every package.
+constraints: | $(UV)
+	$(UV) pip compile --quiet --upgrade --universal --no-annotate --extra all --extra dev \
+		--custom-compile-command 'make constraints' --output-file constraints.txt pyproject.toml
 
-$(VENV)/.base: pyproject.toml constraints.txt | $(BIN)/python
-	$(INSTALL) --editable .
+# From the root folder, so that pyenv does not look for the Python that .python-version names.
+$(UV):
+	cd / && $(PYTHON) -m venv $(UV_VENV)
+	$(UV_VENV)/bin/python -m pip install --quiet uv
+
+$(VENV)/.python: .python-version | $(UV)
+	$(UV) venv --quiet --clear $(VENV)
 	touch $@
 
-$(VENV)/.dev: pyproject.toml constraints.txt | $(BIN)/python
-	$(INSTALL) --editable '.[all,dev]'
+$(VENV)/.base: pyproject.toml constraints.txt $(VENV)/.python
+	$(INSTALL) --python $(VENV) --editable .
+	touch $@
+
+$(VENV)/.dev: pyproject.toml constraints.txt $(VENV)/.python
+	$(INSTALL) --python $(VENV) --editable '.[all,dev]'
 	touch $@ $(VENV)/.base
 
-$(OLDEST): | $(BIN)/python
-	$(BIN)/python -m pip install --quiet --target $@ transformers==5.17.0
+$(NEWEST)/.dev: pyproject.toml constraints.txt | $(UV)
+	$(UV) venv --quiet --clear --python 3.15 $(NEWEST)
+	$(INSTALL) --python $(NEWEST) --editable '.[all,dev]'
+	touch $@
+
+$(OLDEST): $(VENV)/.python
+	$(UV) pip install --quiet --python $(VENV) --target $@ transformers==5.17.0
+	touch $@

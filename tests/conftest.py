@@ -1,4 +1,5 @@
 import signal
+import sys
 
 import pytest
 from tiny import SMOL, tiny_model, tiny_tokenizer
@@ -7,6 +8,9 @@ import midsight
 
 # A shell ignores Ctrl-C for what it starts in the background, and some tests send it.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+
+# Beancount has no build for Python 3.15.
+collect_ignore_glob = ["test_ledger_*"] if sys.version_info >= (3, 15) else []
 
 
 @pytest.fixture(scope="session")

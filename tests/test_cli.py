@@ -86,3 +86,12 @@ def test_served_answers_go_out_together_and_a_wrong_key_keeps_the_older_file(tmp
         assert main(command) == 2
     assert "needs a key" in capsys.readouterr().err
     assert [json.loads(line)["text"] for line in out.read_text().splitlines()] == list("01234567")
+
+
+@pytest.mark.skipif(sys.version_info < (3, 15), reason="Beancount installs here")
+def test_the_ledger_names_the_python_that_it_needs(tmp_path, capsys):
+    (tmp_path / "main.beancount").write_text("2024-01-01 open Assets:Bank\n")
+    assert main(["ledger", str(tmp_path / "main.beancount"), "What is my balance?"]) == 2
+    error = capsys.readouterr().err
+    assert "no build for Python 3.15" in error
+    assert "--python 3.14" in error

@@ -1,5 +1,6 @@
 """The errors that a user can cause and cure. The command prints them without a traceback."""
 
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -38,6 +39,11 @@ def needs_extra(extra: str) -> Iterator[None]:
     try:
         yield
     except ModuleNotFoundError as error:
+        if extra == "ledger" and sys.version_info >= (3, 15):
+            raise MissingExtra(
+                "Ledgers need Beancount, which has no build for Python 3.15 yet. In Midsight's "
+                "folder, install on 3.14: uv venv --python 3.14 && uv pip install '.[ledger]'"
+            ) from error
         raise MissingExtra(
             f"This needs the package {error.name}. In Midsight's folder, run: "
             f"pip install '.[{extra}]'"

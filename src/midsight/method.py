@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
 from types import NoneType, UnionType
-from typing import Any, ClassVar, Literal, TypeVar, Union, get_args, get_origin, get_type_hints
+from typing import Any, ClassVar, Literal, Union, get_args, get_origin, get_type_hints
 
 from midsight.errors import InputError
 
@@ -25,10 +25,9 @@ class Method:
         return self.name + self.options()
 
 
-M = TypeVar("M", bound=Method)
-
-
-def parse(text: str, registry: Mapping[str, type[M]], kind: str) -> tuple[type[M], dict[str, Any]]:
+def parse[M: Method](
+    text: str, registry: Mapping[str, type[M]], kind: str
+) -> tuple[type[M], dict[str, Any]]:
     """The class that `text` names, and its options as written."""
     name, *written = (part.strip() for part in text.split(":"))
     if name.lower() not in registry:

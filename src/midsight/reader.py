@@ -255,7 +255,7 @@ def _as_prior(prior: Sequence[float], count: int) -> np.ndarray:
     try:
         weights = np.asarray(prior, np.float64)
     except (TypeError, ValueError):
-        weights = np.array(np.nan)
+        weights = np.full(1, np.nan)
     if weights.shape != (count,) or not np.isfinite(weights).all():
         raise InputError(f"The prior needs one finite number for each of the {count} documents.")
     return weights

@@ -4,14 +4,11 @@ import asyncio
 from collections.abc import Callable
 from concurrent.futures import Executor
 from threading import Event
-from typing import TypeVar
 
 from midsight.cancel import cancellable
 
-T = TypeVar("T")
 
-
-async def in_thread(work: Callable[[], T], pool: Executor | None = None) -> T:
+async def in_thread[T](work: Callable[[], T], pool: Executor | None = None) -> T:
     """`work()` on another thread. Cancelling the caller stops the model at its next layer."""
     abandoned = Event()
 

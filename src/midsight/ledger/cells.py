@@ -6,7 +6,6 @@ from datetime import date, datetime
 from decimal import Decimal
 from functools import cache
 from itertools import pairwise
-from typing import TypeVar
 from unicodedata import normalize
 
 from babel.dates import get_day_names, get_month_names
@@ -17,7 +16,6 @@ from midsight.errors import InputError
 from midsight.ledger.terms import folded
 from midsight.quantities import currencies
 
-Value = TypeVar("Value")
 Cell = tuple[int, str]
 """A line of the file, and a text on it."""
 
@@ -52,7 +50,7 @@ def read_amounts(cells: Sequence[Cell], mark: str | None, name: str) -> list[Dec
     return _agreed(cells, _readings(cells, readers, mark, name, "amount"), name, "amount")
 
 
-def _readings(
+def _readings[Value](
     cells: Sequence[Cell],
     readers: Mapping[str, Callable[..., Value | None]],
     chosen: str | None,
@@ -80,7 +78,7 @@ def _readings(
     return {key: [v for v in values if v is not None] for key, values in whole.items()}
 
 
-def _agreed(
+def _agreed[Value](
     cells: Sequence[Cell], readings: Mapping[str, list[Value]], name: str, noun: str
 ) -> list[Value]:
     for (line, text), *values in zip(cells, *readings.values(), strict=True):

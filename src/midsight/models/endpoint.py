@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from threading import Event, Lock
-from typing import Any, TypeVar
+from typing import Any
 
 from midsight.errors import InputError, ServerUnusable
 from midsight.models.base import Reply, Request
@@ -16,8 +16,6 @@ from midsight.models.endpoint_client import Client
 from midsight.models.endpoint_pool import Pool
 from midsight.models.endpoint_replies import Call, Completion, answer_so_far, as_call, as_reply
 from midsight.prompt import Message
-
-T = TypeVar("T")
 
 MAX_CONCURRENCY = 512
 _RESERVED = {"model", "messages", "stream", "max_tokens", "max_completion_tokens"}
@@ -182,7 +180,7 @@ class Endpoint:
             )
         self._failures = Counter()
 
-    def _each(self, messages: Sequence[Message], ask: Callable[[Message, Event], T]) -> list[T]:
+    def _each[T](self, messages: Sequence[Message], ask: Callable[[Message, Event], T]) -> list[T]:
         """`ask` once for each distinct message.
 
         Sorting puts each prompt beside the one that shares most of its start, which is what a

@@ -5,11 +5,9 @@ from collections.abc import Callable, Sequence
 from contextvars import copy_context
 from functools import partial
 from threading import Event, Lock, Thread
-from typing import Any, TypeVar
+from typing import Any
 
 from midsight.cancel import raise_if_cancelled
-
-T = TypeVar("T")
 
 _POLL_SECONDS = 0.2
 
@@ -25,7 +23,7 @@ class Pool:
         self._waiting: deque[Callable[[], None]] = deque()
         self._lock = Lock()
 
-    def map(self, work: Callable[[Any, Event], T], items: Sequence[Any]) -> list[T]:
+    def map[T](self, work: Callable[[Any, Event], T], items: Sequence[Any]) -> list[T]:
         """`work(item, stop)` for each item, before those of any later call.
 
         The first error, or a cancellation, sets `stop` and is raised without waiting for the rest.

@@ -156,7 +156,7 @@ def heat_map(
             places = range(0, count, -(-count // 16))
             axis.set_ticks(places, [plain(p if ticks is None else ticks[p], 16) for p in places])
         if percent and max(grid.shape) <= 12:
-            for row, column in np.argwhere(~np.isnan(grid)):
+            for row, column in np.argwhere(~np.isnan(grid)).tolist():
                 value = grid[row, column]
                 ink = "black" if value > 0.6 else "white"
                 axes.text(column, row, f"{value:.0%}", ha="center", va="center", color=ink)

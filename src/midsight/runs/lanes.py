@@ -6,14 +6,12 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from threading import Event
-from typing import Any, TypeVar
+from typing import Any
 
 from midsight.cancel import cancellable, raise_if_cancelled
 from midsight.reader import Reader
 from midsight.runs.store import Result, Store
 from midsight.runs.study import Task
-
-T = TypeVar("T")
 
 _SCORING_AT_ONCE = 4
 _POLL_SECONDS = 1.0
@@ -37,7 +35,7 @@ def units_at_once(reader: Reader, processes: int = 1) -> int:
 
 
 @contextmanager
-def _threads(work: Callable[..., T], width: int) -> Iterator[Callable[..., Future[T]]]:
+def _threads[T](work: Callable[..., T], width: int) -> Iterator[Callable[..., Future[T]]]:
     """Submits calls of `work`. On leaving, they stop within a layer or a fifth of a second."""
     stop, pool = Event(), ThreadPoolExecutor(width, "midsight-unit")
 
@@ -72,7 +70,7 @@ def inline_lane(task: Task, reader: Reader) -> Lane:
     return Lane(submit, lambda: 1)
 
 
-def in_order(
+def in_order[T](
     work: Callable[[Any], T], items: Sequence[Any], width: int
 ) -> Generator[T, None, None]:
     """`work(item)` for each item, `width` at a time. One at a time runs in the calling thread."""

@@ -6,13 +6,10 @@ import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from typing import TypeVar
 
 from fastapi import HTTPException
 
 from midsight.integrations.threads import in_thread
-
-T = TypeVar("T")
 
 
 class Queue:
@@ -48,7 +45,7 @@ class Queue:
         finally:
             self.in_hand -= 1
 
-    async def run(self, work: Callable[[], T]) -> T:
+    async def run[T](self, work: Callable[[], T]) -> T:
         async with self._turn:
             start = time.monotonic()
             result = await in_thread(work, self._pool)

@@ -39,7 +39,7 @@ def choose_fix(
     """
     tables = {fix: np.asarray(table, float) for fix, table in scores.items()}
     means = {fix: table.mean(1) if table.ndim > 1 else table for fix, table in tables.items()}
-    usable = np.flatnonzero(~np.isnan(list(means.values())).any(0))
+    usable = np.flatnonzero(~np.isnan(np.stack(list(means.values()))).any(0))
     rivals = [fix for fix in means if fix != PLAIN]
     if not rivals:
         return Choice(PLAIN, "No fix was tried. Compare some with --fixes, such as reorder,focus.")

@@ -84,7 +84,7 @@ def cross_fit(
             design = Design(features[fitted], penalty)
             for own, labels in zip(hits, classes, strict=True):
                 if repeat < own.shape[1]:
-                    probe = design.fit(labels[fitted], labels.max() + 1)
+                    probe = design.fit(labels[fitted], int(labels.max()) + 1)
                     for role, rows in enumerate(held):
                         own[role, repeat, rows] = probe.predict(features[rows]) == labels[rows]
         for kept, own in zip(found, hits, strict=True):
