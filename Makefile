@@ -19,7 +19,7 @@ test: $(VENV)/.dev
 # The engine's tests again, on the oldest transformers that is supported.
 test-oldest: $(VENV)/.dev $(OLDEST)
 	PYTHONPATH=$(OLDEST) PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 $(BIN)/python -m pytest -m 'not real' \
-		tests/test_engine.py tests/test_prompt.py tests/test_scorers.py tests/test_fixes.py
+		tests/engine/test_engine.py tests/core/test_prompt.py tests/scorers tests/fixes
 
 # Python 3.15, where everything but the ledger installs.
 test-newest: $(NEWEST)/.dev
@@ -33,6 +33,7 @@ lint: $(VENV)/.dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/lint-imports
 
 benchmarks: $(VENV)/.dev
 	$(INSTALL) --python $(VENV) --editable '.[benchmarks]'

@@ -18,10 +18,10 @@ from profiles import model_name
 from sets import examples
 
 import midsight
-from midsight import stats
-from midsight.files import write_text
+from midsight.core.files import write_text
 from midsight.fixes.base import Plan
-from midsight.metrics import as_metric, grade
+from midsight.grading.metrics import as_metric, grade
+from midsight.studies import stats
 from midsight.studies.audit.task import recall
 from midsight.studies.sweep import sweeps
 

@@ -6,12 +6,12 @@ python benchmarks/channel_effect.py MODEL DATA DOCUMENTS QUESTIONS
 import sys
 
 import midsight
-from midsight import stats
 from midsight.data.load import load_examples
 from midsight.fixes.channel import Channel
 from midsight.fixes.channel_search import answer_loss
-from midsight.matching import holds_answer
 from midsight.report.figures import number
+from midsight.studies import stats
+from midsight.text.matching import holds_answer
 
 
 def main(model, data, documents, questions):

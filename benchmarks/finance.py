@@ -12,8 +12,8 @@ import time
 from collections import defaultdict
 
 import midsight
-from midsight import stats
 from midsight.data.load import load_examples
+from midsight.studies import stats
 from midsight.studies.sweep import sweeps
 
 

@@ -11,8 +11,8 @@ import torch
 from harness import HEADER, QUICK, compare, note
 from transformers import AutoConfig, AutoModelForCausalLM
 
-from midsight.models.base import Query
-from midsight.models.engine import Engine
+from midsight.core.model import Query
+from midsight.engine.engine import Engine
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 from tiny import FAMILIES, tiny_tokenizer

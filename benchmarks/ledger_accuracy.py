@@ -20,10 +20,10 @@ from beancount.core import data
 from beancount.scripts.example import write_example_file
 
 import midsight
-from midsight import stats
 from midsight.data.ledger_questions import DATE_ORDER, SHUFFLED, ledger_dataset
 from midsight.ledger import open_ledger
-from midsight.quantities import holds_amount
+from midsight.studies import stats
+from midsight.text.quantities import holds_amount
 
 BY_DAY = (
     "How much did I pay {who} on {day}?",

@@ -14,10 +14,10 @@ from safetensors.numpy import load_file, save_file
 from sets import examples
 
 import midsight
-from midsight.fitting.ranker import Sample, extract, fit_fusions, fit_probe
-from midsight.profile import SHIPPED, Profile
+from midsight.core.profile import SHIPPED, Profile
 from midsight.scorers.fusion import cross_encoder_signal
 from midsight.scorers.slot_bias import measure_slot_bias
+from midsight.studies.fit.ranker import Sample, extract, fit_fusions, fit_probe
 
 # The depth, then each set's questions and documents. The large model gets what two cores allow.
 FULL = {

@@ -9,8 +9,8 @@ from pathlib import Path
 import numpy as np
 from profiles import model_name, samples
 
-from midsight import stats
-from midsight.profile import shipped_profiles
+from midsight.core.profile import shipped_profiles
+from midsight.studies import stats
 from midsight.studies.audit.task import recall
 
 # Questions, documents, and k of Recall@k.
@@ -84,7 +84,7 @@ def main(folder):
 
 
 def whole_cross_encoder(sample):
-    from midsight.models.cross_encoder import cross_encoder
+    from midsight.engine.cross_encoder import cross_encoder
     from midsight.scorers.cross_encoder import CrossEncoder
 
     texts = [document.content for document in sample.example.documents]

@@ -19,10 +19,10 @@ import numpy as np
 import torch
 from transformers import AutoModel, AutoTokenizer
 
-from midsight.data.generated import TASKS, generate
+from midsight.core.types import Example, as_documents
+from midsight.data.generated.tasks import TASKS, generate
 from midsight.data.load import load_examples
-from midsight.data.types import Example, as_documents
-from midsight.matching import holds_answer, words
+from midsight.text.matching import holds_answer, words
 
 EMBEDDER = "sentence-transformers/all-MiniLM-L6-v2"
 

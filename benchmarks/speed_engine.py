@@ -13,7 +13,7 @@ import torch
 from harness import MEDIUM, QUICK, SMALL, compare, dtype_of, measure, note, open_pair
 
 import midsight
-from midsight.data.people import biography, cast
+from midsight.data.generated.people import biography, cast
 from midsight.fixes.base import Plan
 from midsight.fixes.registry import FIXES, PRESETS
 from midsight.scorers.calibrated import neutral_document

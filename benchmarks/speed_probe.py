@@ -18,9 +18,9 @@ from sklearn.preprocessing import StandardScaler
 from tiny import tiny_model, tiny_tokenizer
 
 import midsight
+from midsight.core.prompt import Template
+from midsight.core.types import Dataset, Document, Example
 from midsight.data.load import load_examples
-from midsight.data.types import Dataset, Document, Example
-from midsight.prompt import Template
 from midsight.runs.execute import execute
 from midsight.runs.store import open_run
 from midsight.studies.probe import export

@@ -6,7 +6,7 @@ from harness import QUICK, SMALL, compare, open_pair
 from sklearn.linear_model import Ridge
 from sklearn.preprocessing import StandardScaler
 
-from midsight.models.rope import scaled_states
+from midsight.engine.rope import scaled_states
 from midsight.studies.length import ridge, texts
 from midsight.studies.length.position import Window
 

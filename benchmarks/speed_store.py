@@ -9,9 +9,9 @@ from random import Random
 from harness import QUICK, compare, measure, note
 
 import midsight
+from midsight.core.model import Reply
 from midsight.data.load import load_examples
-from midsight.models.base import Reply
-from midsight.studies.registry import finish
+from midsight.workflows.finishing import finish
 
 QUESTIONS = 100 if QUICK else 8334  # of 12 records each: 5 slots, 2 fixes and 2 controls
 

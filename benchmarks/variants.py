@@ -13,10 +13,10 @@ import numpy as np
 from profiles import reader, samples
 from ranking import scores
 
-from midsight import stats
-from midsight.lexical import Index
-from midsight.matching import holds_answer
-from midsight.models.base import Request, Steering
+from midsight.core.model import Request, Steering
+from midsight.studies import stats
+from midsight.text.lexical import Index
+from midsight.text.matching import holds_answer
 
 
 def by_sentence(message, question, weights):

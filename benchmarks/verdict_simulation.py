@@ -9,7 +9,7 @@ from collections import Counter
 import numpy as np
 from scipy.special import ndtri
 
-from midsight import stats
+from midsight.studies import stats
 from midsight.studies.audit.verdict import BIASED, DEFAULT_MARGIN, FAIR, judge
 
 

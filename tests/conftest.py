@@ -2,7 +2,6 @@ import signal
 import sys
 
 import pytest
-from tiny import SMOL, tiny_model, tiny_tokenizer
 
 import midsight
 
@@ -10,23 +9,29 @@ import midsight
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
 # Beancount has no build for Python 3.15.
-collect_ignore_glob = ["test_ledger_*"] if sys.version_info >= (3, 15) else []
+collect_ignore = ["ledger"] if sys.version_info >= (3, 15) else []
 
 
 @pytest.fixture(scope="session")
 def tokenizer():
+    from tiny import tiny_tokenizer  # here, so that tests with no model never import torch
+
     return tiny_tokenizer()
 
 
 @pytest.fixture(scope="session")
 def reader(tokenizer):
     """A tiny random Llama with a chat template."""
+    from tiny import tiny_model
+
     return midsight.load(tiny_model("llama"), tokenizer, max_new_tokens=6)
 
 
 @pytest.fixture(scope="session")
 def model_folder(tmp_path_factory, tokenizer):
     """The same model on disk, for the command line and for other processes."""
+    from tiny import tiny_model
+
     folder = tmp_path_factory.mktemp("tiny-llama")
     tiny_model("llama").save_pretrained(folder)
     tokenizer.save_pretrained(folder)
@@ -35,4 +40,6 @@ def model_folder(tmp_path_factory, tokenizer):
 
 @pytest.fixture(scope="session")
 def smol():
+    from tiny import SMOL
+
     return midsight.load(SMOL, dtype="float32", max_new_tokens=32)

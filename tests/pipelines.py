@@ -10,7 +10,7 @@ from pathlib import Path
 
 import httpx
 
-from midsight.errors import Cancelled
+from midsight.core.errors import Cancelled
 from midsight.integrations.server.app import create_app
 from midsight.integrations.server.listen import bind, http_server
 

@@ -4,12 +4,12 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from midsight.data.types import Document as Document
-    from midsight.data.types import Example as Example
-    from midsight.errors import MidsightError as MidsightError
+    from midsight.core.errors import MidsightError as MidsightError
+    from midsight.core.profile import Profile as Profile
+    from midsight.core.prompt import Template as Template
+    from midsight.core.types import Document as Document
+    from midsight.core.types import Example as Example
     from midsight.opening import load as load
-    from midsight.profile import Profile as Profile
-    from midsight.prompt import Template as Template
     from midsight.reader import Answer as Answer
     from midsight.reader import Layout as Layout
     from midsight.reader import Ranking as Ranking
@@ -17,20 +17,20 @@ if TYPE_CHECKING:
 
 _HOMES = {
     "Answer": "reader",
-    "Document": "data.types",
-    "Example": "data.types",
+    "Document": "core.types",
+    "Example": "core.types",
     "Layout": "reader",
-    "MidsightError": "errors",
-    "Profile": "profile",
+    "MidsightError": "core.errors",
+    "Profile": "core.profile",
     "Ranking": "reader",
     "Reader": "reader",
-    "Template": "prompt",
-    "audit": "studies.audit.api",
-    "fit": "fitting.api",
+    "Template": "core.prompt",
+    "audit": "workflows.audit",
+    "fit": "workflows.fit",
     "load": "opening",
-    "attention": "studies.attention.api",
-    "length": "studies.length.api",
-    "probe": "studies.probe.api",
+    "attention": "workflows.attention",
+    "length": "workflows.length",
+    "probe": "workflows.probe",
 }
 __all__ = sorted(_HOMES)
 

@@ -6,15 +6,15 @@ from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from midsight.errors import InputError
-from midsight.models.base import Model
-from midsight.profile import UNFITTED_FIX, UNFITTED_SCORER, Profile, shipped_profiles
-from midsight.prompt import TemplateLike
+from midsight.core.errors import InputError
+from midsight.core.model import Model
+from midsight.core.profile import UNFITTED_FIX, UNFITTED_SCORER, Profile, shipped_profiles
+from midsight.core.prompt import TemplateLike
 from midsight.reader import Reader
 from midsight.scorers.heads import default_depth
 
 if TYPE_CHECKING:
-    from midsight.models.engine import Engine
+    from midsight.engine.engine import Engine
 
 DEFAULT_CACHE_BYTES = 512 << 20
 
@@ -58,7 +58,7 @@ def load(
     engine = None if local is None else _engine(local, tokenizer, placing, layers, cache_bytes)
     answering: Model | None = engine
     if base_url is not None:
-        from midsight.models.endpoint import Endpoint
+        from midsight.endpoint.endpoint import Endpoint
 
         answering = Endpoint(model, base_url, **endpoint_options)
     assert answering is not None
@@ -85,8 +85,8 @@ def _engine(
     layers: Callable[[int], int] | None,
     cache_bytes: int,
 ) -> "Engine":
-    from midsight.models.engine import Engine
-    from midsight.models.loading import load_pretrained
+    from midsight.engine.engine import Engine
+    from midsight.engine.loading import load_pretrained
 
     if isinstance(model, str):
         loaded, own = load_pretrained(model, layers=layers, **placing)

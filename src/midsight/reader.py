@@ -6,18 +6,18 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from midsight.data.types import DocumentLike, as_documents, check_text
-from midsight.errors import InputError, ModelError, PromptTooLong
+from midsight.core.errors import InputError, ModelError, PromptTooLong
+from midsight.core.model import Model, Reply
+from midsight.core.profile import Profile
+from midsight.core.prompt import Prompt, Template, TemplateLike, as_template
+from midsight.core.types import DocumentLike, as_documents, check_text
 from midsight.fixes.base import FixLike, Plan, Stack
 from midsight.fixes.registry import as_fix
-from midsight.models.base import Model, Reply
-from midsight.profile import Profile
-from midsight.prompt import Prompt, Template, TemplateLike, as_template
 from midsight.scorers.base import Case, Scorer
 from midsight.scorers.registry import as_scorer
 
 if TYPE_CHECKING:
-    from midsight.models.engine import Engine
+    from midsight.engine.engine import Engine
 
 
 @dataclass(frozen=True)

@@ -22,7 +22,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     from midsight.report.attention import findings
     from midsight.runs.study import Cost
-    from midsight.studies.attention.api import attention
+    from midsight.workflows.attention import attention
 
     given = {name: getattr(arguments, name) for name in _PASSED.split()}
     reader = options.open_reader(arguments)

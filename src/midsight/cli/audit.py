@@ -7,7 +7,7 @@ from midsight.cli import options
 from midsight.cli.terminal import printable
 
 if TYPE_CHECKING:
-    from midsight.studies.registry import Run
+    from midsight.workflows.finishing import Run
 
 TOO_BIASED, INVALID, UNDECIDED = 1, 3, 4
 _PASSED_ON = (
@@ -43,8 +43,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from midsight.studies.audit.api import audit
-    from midsight.studies.registry import Run
+    from midsight.workflows.audit import audit
+    from midsight.workflows.finishing import Run
 
     given = {name: getattr(arguments, name) for name in _PASSED_ON}
     given = {name: value for name, value in given.items() if value is not None}

@@ -35,8 +35,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from midsight import stats
-    from midsight.fitting.api import fit
+    from midsight.studies import stats
+    from midsight.workflows.fit import fit
 
     given = {name: getattr(arguments, name) for name in _PASSED_ON}
     given = {name: value for name, value in given.items() if value is not None}

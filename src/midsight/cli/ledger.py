@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING
 
 from midsight.cli import options
 from midsight.cli.terminal import printable
-from midsight.errors import InputError
+from midsight.core.errors import InputError
 
 if TYPE_CHECKING:
-    from midsight.data.ledger import Entry
     from midsight.ledger import LedgerAnswer, Reconciliation
+    from midsight.ledger.journal import Entry
     from midsight.ledger.statement import Row
 
 _SHOWN = 10

@@ -53,8 +53,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     from midsight.report.length import findings
     from midsight.runs.study import Cost
-    from midsight.studies.length.api import length
     from midsight.studies.length.plan import Options
+    from midsight.workflows.length import length
 
     names = [field.name for field in fields(Options)] + ["out", "dry_run", "workers", "scheduler"]
     given = {name: value for name in names if (value := getattr(arguments, name)) is not None}

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from importlib import import_module
 
 from midsight.cli.terminal import printable
-from midsight.errors import MidsightError
+from midsight.core.errors import MidsightError
 
 # Each is a module of this package with `add_arguments(parser)` and `run(arguments) -> int`.
 COMMANDS = {

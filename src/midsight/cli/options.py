@@ -78,7 +78,7 @@ def add_price(parser: argparse.ArgumentParser) -> None:
 
 
 def open_reader(arguments: argparse.Namespace, **extra: Any) -> "Reader":
-    from midsight.errors import InputError
+    from midsight.core.errors import InputError
     from midsight.opening import load
 
     given = {name: getattr(arguments, name, None) for name in _LOAD + _ENDPOINT}

@@ -38,7 +38,7 @@ def run(arguments: argparse.Namespace) -> int:
     from midsight.report.page import Table
     from midsight.runs.study import Cost
     from midsight.studies.probe import verdict
-    from midsight.studies.probe.api import probe
+    from midsight.workflows.probe import probe
 
     given = {name: value for name in _PASSED_ON if (value := getattr(arguments, name)) is not None}
     reader = options.open_reader(arguments)

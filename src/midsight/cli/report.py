@@ -13,7 +13,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from midsight.studies.registry import compare, finish
+    from midsight.workflows.finishing import compare, finish
 
     if len(arguments.runs) == 1 and arguments.out is None:
         path = finish(arguments.runs[0]).report

@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING, Any
 
 from midsight.cli import options
 from midsight.cli.terminal import printable, progress
-from midsight.errors import InputError, MidsightError, ServerUnusable
+from midsight.core.errors import InputError, MidsightError, ServerUnusable
 
 if TYPE_CHECKING:
-    from midsight.data.types import Example
+    from midsight.core.types import Example
     from midsight.reader import Reader
 
 
@@ -29,7 +29,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def read(arguments: argparse.Namespace, **loading: Any) -> tuple["Reader", Sequence["Example"]]:
     """The reader and the examples. The file is read first, since it fails sooner."""
     from midsight.data.load import load_examples
-    from midsight.studies.readers import suited
+    from midsight.workflows.readers import suited
 
     out, source = arguments.out, Path(arguments.data)
     if out and out.exists() and source.exists() and out.samefile(source):

@@ -9,13 +9,13 @@ from dataclasses import replace
 from enum import Enum, auto
 from random import Random
 
+from midsight.core.errors import InputError
+from midsight.core.types import Dataset, Document, Example
 from midsight.data.evidence import Leaks, find_gold, mislabelled, traceable
-from midsight.data.generated import DEFAULT_DOCUMENTS
+from midsight.data.generated.tasks import DEFAULT_DOCUMENTS
 from midsight.data.mining import MAX_POOL, Miner
-from midsight.data.rows import Row, Source
-from midsight.data.types import Dataset, Document, Example
-from midsight.errors import InputError
-from midsight.matching import words
+from midsight.data.tables.rows import Row, Source
+from midsight.text.matching import words
 
 MAX_OWN_DOCUMENTS = 20
 """The most documents that a question keeps when the user names no number."""

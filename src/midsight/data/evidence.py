@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-from midsight.data.types import Document, Example
-from midsight.lexical import terms
-from midsight.matching import holds_answer, words
+from midsight.core.types import Document, Example
+from midsight.text.lexical import terms
+from midsight.text.matching import holds_answer, words
 
 VERBATIM = 2.0
 SUPPORTED = 0.5

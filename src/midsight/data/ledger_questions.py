@@ -11,9 +11,9 @@ from decimal import Decimal
 from itertools import chain, islice, zip_longest
 from pathlib import Path
 
-from midsight.data.ledger import Entry, money, read_journal
-from midsight.data.types import Dataset, Example
-from midsight.errors import InputError
+from midsight.core.errors import InputError
+from midsight.core.types import Dataset, Example
+from midsight.ledger.journal import Entry, money, read_journal
 
 LOOK_UP, RECONCILE, NO_MATCH = "look-up", "reconcile", "reconcile, no match"
 SHUFFLED, DATE_ORDER = "recency, shuffled", "recency, date order"

@@ -6,17 +6,17 @@ from numbers import Integral
 from pathlib import Path
 from typing import Any
 
+from midsight.core.errors import InputError
+from midsight.core.types import Dataset
 from midsight.data import assemble
-from midsight.data.beir import is_beir, read_beir
-from midsight.data.cells import field_name
-from midsight.data.columns import parse_columns
-from midsight.data.corpus import plant_facts
-from midsight.data.downloads import PUBLIC, download
-from midsight.data.formats import KNOWN, read_records
-from midsight.data.generated import TASKS, generate
-from midsight.data.sources import file_records, object_records
-from midsight.data.types import Dataset
-from midsight.errors import InputError
+from midsight.data.corpus.planted import plant_facts
+from midsight.data.generated.tasks import TASKS, generate
+from midsight.data.tables.beir import is_beir, read_beir
+from midsight.data.tables.cells import field_name
+from midsight.data.tables.columns import parse_columns
+from midsight.data.tables.downloads import PUBLIC, download
+from midsight.data.tables.formats import KNOWN, read_records
+from midsight.data.tables.sources import file_records, object_records
 
 
 def load_examples(

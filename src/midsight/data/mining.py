@@ -6,9 +6,9 @@ from random import Random
 
 import numpy as np
 
-from midsight.data.rows import Source
-from midsight.data.types import Document
-from midsight.lexical import Index
+from midsight.core.types import Document
+from midsight.data.tables.rows import Source
+from midsight.text.lexical import Index
 
 MAX_POOL = 20_000
 """A larger file is sampled, so that the time for one question does not grow with the file."""

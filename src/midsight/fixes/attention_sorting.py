@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from midsight.errors import InputError
+from midsight.core.errors import InputError
 from midsight.fixes.base import Plan, ScoredFix
 from midsight.scorers.attention import Attention
 from midsight.scorers.base import Case, Scorer

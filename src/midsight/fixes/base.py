@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import ClassVar
 
-from midsight.method import Method
-from midsight.models.base import Request, Scaling, Steering
+from midsight.core.method import Method
+from midsight.core.model import Request, Scaling, Steering
 from midsight.scorers.base import Case, Order, Scorer, Scores
 
 PLAIN = "none"

@@ -7,11 +7,11 @@ from dataclasses import dataclass, replace
 from threading import Lock
 from weakref import WeakKeyDictionary
 
-from midsight.data.types import Document
-from midsight.errors import InputError
+from midsight.core.errors import InputError
+from midsight.core.model import Scaling
+from midsight.core.types import Document
 from midsight.fixes import channel_search as search
 from midsight.fixes.base import Fix, Plan
-from midsight.models.base import Scaling
 from midsight.scorers.base import Case
 
 _found: "WeakKeyDictionary[object, dict[object, Channel]]" = WeakKeyDictionary()

@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.polynomial import polynomial
 
-from midsight.models.base import Scaling
+from midsight.core.model import Scaling
 from midsight.scorers.base import Case
 
 if TYPE_CHECKING:
-    from midsight.models.engine import Engine
+    from midsight.engine.engine import Engine
 
 FACTORS = (0.0, 0.5, -0.5, -1.0)
 _SKIPPED = 0.3  # of the positions: near the start, every channel moves

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from midsight.errors import InputError
+from midsight.core.errors import InputError
 from midsight.fixes.base import Plan, ScoredFix
 from midsight.fixes.needs import holders, need, second_steps
 from midsight.scorers.base import Case

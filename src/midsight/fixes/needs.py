@@ -6,10 +6,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from midsight.data.types import Document
-from midsight.lexical import terms
-from midsight.matching import words
+from midsight.core.types import Document
 from midsight.scorers.titles import Titles
+from midsight.text.lexical import terms
+from midsight.text.matching import words
 
 _ASK = r"(?:which|what|how\ many|(?:name|give|give\ me|find|show|show\ me)(?:\ the)?)"
 _PLURAL = r"(?!\w+[su]s\b|\w{1,3}\b|does\b|this\b)(?:[\w-]+s|people|women|children)\b"

@@ -3,14 +3,14 @@
 from dataclasses import replace
 from typing import Any
 
-from midsight.errors import InputError
+from midsight.core.errors import InputError
+from midsight.core.method import option_names, parse, typed
 from midsight.fixes.attention_sorting import AttentionSorting
 from midsight.fixes.base import Fix, FixLike, NoFix, ScoredFix, Stack
 from midsight.fixes.channel import Channel
 from midsight.fixes.focus import Focus
 from midsight.fixes.reorder import Reorder
 from midsight.fixes.steer import Steer
-from midsight.method import option_names, parse, typed
 from midsight.scorers.base import Scorer
 from midsight.scorers.registry import as_scorer
 

@@ -5,7 +5,7 @@ from typing import Literal
 
 import numpy as np
 
-from midsight.errors import InputError
+from midsight.core.errors import InputError
 from midsight.fixes.base import Plan, ScoredFix
 from midsight.scorers.base import Case
 

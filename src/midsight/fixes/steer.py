@@ -5,9 +5,9 @@ from typing import Literal
 
 import numpy as np
 
-from midsight.errors import InputError
+from midsight.core.errors import InputError
+from midsight.core.model import Steering
 from midsight.fixes.base import Plan, ScoredFix
-from midsight.models.base import Steering
 from midsight.scorers.base import Case
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from midsight.data.types import Document
+from midsight.core.types import Document
 from midsight.integrations.arranger import Arranger
 from midsight.reader import Answer
 

@@ -7,12 +7,12 @@ from dataclasses import dataclass
 from threading import Lock
 from typing import Any
 
-from midsight.data.types import Document
-from midsight.errors import InputError
+from midsight.core.errors import InputError
+from midsight.core.profile import Profile
+from midsight.core.types import Document
+from midsight.endpoint.access import clean_url
 from midsight.integrations.relevance import relevance
-from midsight.models.endpoint_access import clean_url
 from midsight.opening import load
-from midsight.profile import Profile
 from midsight.reader import Answer, Reader
 
 

@@ -5,9 +5,9 @@ import os
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
-from midsight.data.types import Document, as_documents, check_text
-from midsight.errors import InputError
-from midsight.files import replacing
+from midsight.core.errors import InputError
+from midsight.core.files import replacing
+from midsight.core.types import Document, as_documents, check_text
 
 Questions = Mapping[str, str | Sequence[str]]
 """Each question with its answer, or with several of which any is right."""

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from midsight.data import types
-from midsight.errors import needs_extra
+from midsight.core import types
+from midsight.core.errors import needs_extra
 from midsight.integrations.adapter import Adapter
 from midsight.integrations.arranger import Arranger, as_document
 from midsight.integrations.audit_data import Questions, write_audit_data

@@ -4,8 +4,8 @@ import os
 from collections.abc import Sequence
 from typing import Any
 
-from midsight.data.types import Document
-from midsight.errors import InputError, needs_extra
+from midsight.core.errors import InputError, needs_extra
+from midsight.core.types import Document
 from midsight.integrations.adapter import Adapter
 from midsight.integrations.arranger import Arranger, Place, as_document
 from midsight.integrations.audit_data import Questions, write_audit_data

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from concurrent.futures import Executor
 from threading import Event
 
-from midsight.cancel import cancellable
+from midsight.core.cancel import cancellable
 
 
 async def in_thread[T](work: Callable[[], T], pool: Executor | None = None) -> T:

@@ -1,6 +1,6 @@
 """Answers with citations from a Beancount ledger, and reconciliation of bank statements."""
 
-from midsight.errors import needs_extra
+from midsight.core.errors import needs_extra
 
 with needs_extra("ledger"):
     from midsight.ledger.answer import LedgerAnswer

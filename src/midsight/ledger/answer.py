@@ -7,9 +7,9 @@ from difflib import get_close_matches
 from itertools import islice, takewhile
 from typing import Any, Literal
 
-from midsight.data.ledger import Entry
 from midsight.ledger import holdings
 from midsight.ledger.index import Index
+from midsight.ledger.journal import Entry
 from midsight.ledger.parts import describe
 from midsight.ledger.periods import Declined
 from midsight.ledger.question import BEANQUERY, Query, parse

@@ -6,11 +6,11 @@ from dataclasses import replace
 from datetime import date
 from typing import TYPE_CHECKING
 
-from midsight.data.ledger import Journal, Plugins, read_journal
-from midsight.data.types import check_text
-from midsight.errors import InputError
+from midsight.core.errors import InputError
+from midsight.core.types import check_text
 from midsight.ledger.answer import LedgerAnswer, answer
 from midsight.ledger.index import Index
+from midsight.ledger.journal import Journal, Plugins, read_journal
 from midsight.ledger.periods import Period, take_period
 from midsight.ledger.reconcile import DEFAULT_DAYS, Reconciliation, reconcile
 from midsight.ledger.statement import Statement, read_statement

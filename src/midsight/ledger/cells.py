@@ -12,9 +12,9 @@ from babel.dates import get_day_names, get_month_names
 from babel.numbers import NumberFormatError, is_currency, parse_decimal
 from dateutil import parser
 
-from midsight.errors import InputError
+from midsight.core.errors import InputError
 from midsight.ledger.terms import folded
-from midsight.quantities import currencies
+from midsight.text.quantities import currencies
 
 Cell = tuple[int, str]
 """A line of the file, and a text on it."""

@@ -5,8 +5,8 @@ from decimal import Decimal
 
 import numpy as np
 
-from midsight.data.ledger import Entry, money
 from midsight.ledger.index import Index
+from midsight.ledger.journal import Entry, money
 from midsight.ledger.periods import Declined, Period
 from midsight.ledger.question import BEANQUERY, Query
 from midsight.ledger.search import within

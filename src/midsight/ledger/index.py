@@ -8,7 +8,7 @@ from itertools import accumulate, chain
 import numpy as np
 from babel.numbers import list_currencies
 
-from midsight.data.ledger import Journal
+from midsight.ledger.journal import Journal
 from midsight.ledger.parts import CATEGORIES, FUNDS, shape
 from midsight.ledger.terms import WORD, account_terms, brand, term
 

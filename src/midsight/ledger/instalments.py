@@ -5,9 +5,9 @@ from itertools import pairwise
 
 import numpy as np
 
-from midsight.data.ledger import Entry, Posting
 from midsight.ledger import wording
 from midsight.ledger.index import Index
+from midsight.ledger.journal import Entry, Posting
 from midsight.ledger.periods import Declined
 from midsight.ledger.terms import folded, term, terms
 

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Sequence
 from decimal import Decimal
 from typing import NamedTuple
 
-from midsight.data.ledger import Entry, Posting, money
+from midsight.ledger.journal import Entry, Posting, money
 
 FUNDS = ("assets", "liabilities")
 CATEGORIES = ("expenses", "income")

@@ -12,7 +12,7 @@ from midsight.ledger.instalments import Instalments, financed, find_instalments
 from midsight.ledger.periods import COUNTS, MONTHS, Declined, Period, take_period
 from midsight.ledger.sums import Sum, take_sum
 from midsight.ledger.terms import WORD, folded, term, terms
-from midsight.quantities import currencies as currencies_named
+from midsight.text.quantities import currencies as currencies_named
 
 BEANQUERY = "For that, use beanquery (bean-query LEDGER)."
 

@@ -12,11 +12,11 @@ import numpy as np
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import min_weight_full_bipartite_matching
 
-from midsight.data.ledger import Entry, money
-from midsight.data.types import Document
-from midsight.errors import InputError
+from midsight.core.errors import InputError
+from midsight.core.types import Document
 from midsight.ledger.answer import citation
 from midsight.ledger.index import Index
+from midsight.ledger.journal import Entry, money
 from midsight.ledger.periods import Period
 from midsight.ledger.statement import Row, Statement
 from midsight.ledger.terms import likeness

@@ -6,8 +6,8 @@ from decimal import Decimal
 
 import numpy as np
 
-from midsight.data.ledger import Entry
 from midsight.ledger.index import Index
+from midsight.ledger.journal import Entry
 from midsight.ledger.parts import CATEGORIES, Part, in_money, part, totals, whole_parts
 from midsight.ledger.periods import Period
 from midsight.ledger.question import Query, Word

@@ -8,7 +8,7 @@ from datetime import date
 from decimal import Decimal
 from pathlib import Path
 
-from midsight.errors import InputError
+from midsight.core.errors import InputError
 from midsight.ledger import cells, headers
 from midsight.ledger.table import read_table
 from midsight.ledger.terms import folded

@@ -5,9 +5,9 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from decimal import Decimal
 
-from midsight.data.ledger import money
+from midsight.ledger.journal import money
 from midsight.ledger.periods import Declined
-from midsight.quantities import currencies as currencies_named
+from midsight.text.quantities import currencies as currencies_named
 
 _NUMBER = r"(?<![\w.,/])(?>\d{1,3}(?:,\d{3})+(?:\.\d+)?|\d+(?:\.\d+|,\d\d?(?!\d))?)(?![%/]|[.,]\d)"
 _AMOUNT = re.compile(

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from bs4 import UnicodeDammit
 
-from midsight.errors import InputError
+from midsight.core.errors import InputError
 from midsight.ledger import cells, headers
 
 MAX_BYTES = 64 << 20

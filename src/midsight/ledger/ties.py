@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
-from midsight.data.types import Document
+from midsight.core.types import Document
 
 if TYPE_CHECKING:
     from midsight.reader import Reader

@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from midsight import stats
 from midsight.report.charts import Chart, Series, heat_map, line_chart
 from midsight.report.figures import number
 from midsight.report.page import Block, Details, Page, Section, Shaded, Table
 from midsight.runs.store import Store
+from midsight.studies import stats
 
 Summary = Mapping[str, Any]
 

@@ -11,9 +11,9 @@ from midsight.report.audit_tables import Summary
 from midsight.report.charts import Chart, Series, heat_map, line_chart
 from midsight.report.page import Block, Code, Details, Page, Section, Table
 from midsight.runs.store import Store
-from midsight.stats import percent, points
 from midsight.studies.audit import verdict
 from midsight.studies.audit.summary import apply_lines
+from midsight.studies.stats import percent, points
 
 _TONES: dict[str, Literal["good", "bad", "warn"]] = {verdict.BIASED: "bad", verdict.FAIR: "good"}
 _SLOT = "slot of the gold document"

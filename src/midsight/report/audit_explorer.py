@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from midsight.metrics import CORRECT
+from midsight.grading.metrics import CORRECT
 from midsight.report.page import Block, Details, Section, Shaded, Table
 from midsight.runs.store import Store
 

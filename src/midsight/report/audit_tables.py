@@ -3,7 +3,7 @@
 from typing import Any
 
 from midsight.report.page import Table
-from midsight.stats import percent, points
+from midsight.studies.stats import percent, points
 
 Summary = dict[str, Any]
 

@@ -5,11 +5,11 @@ from typing import Any
 
 from matplotlib.axes import Axes
 
-from midsight import stats
 from midsight.report.charts import Chart, Series, line_chart
 from midsight.report.figures import number
 from midsight.report.page import Details, Page, Section, Table
 from midsight.runs.store import Store
+from midsight.studies import stats
 
 Summary = Mapping[str, Any]
 

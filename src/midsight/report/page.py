@@ -7,7 +7,7 @@ from typing import Literal
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from midsight.files import write_text
+from midsight.core.files import write_text
 from midsight.report.charts import Chart
 
 

@@ -10,12 +10,12 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 from midsight.report.charts import Chart, Series, heat_map, line_chart, plain
 from midsight.report.page import Block, Page, Section, Table
 from midsight.runs.store import Store
-from midsight.stats import percent, points
 from midsight.studies.probe import export
 from midsight.studies.probe.arrays import STATES
 from midsight.studies.probe.fits import PROBES
 from midsight.studies.probe.summary import peak_correlation
 from midsight.studies.probe.verdict import COLUMNS, cautions, correlation, figure, headline, rows
+from midsight.studies.stats import percent, points
 
 Summary = Mapping[str, Any]
 _TITLE = "Midsight probe"

@@ -9,7 +9,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from typing import Any
 
-from midsight.errors import InputError, MidsightError, ModelError, needs_extra
+from midsight.core.errors import InputError, MidsightError, ModelError, needs_extra
 from midsight.reader import Reader
 from midsight.runs import worker
 from midsight.runs.lanes import Lane, own_lane, units_at_once
@@ -120,7 +120,7 @@ def _devices(reader: Reader, processes: int) -> list[str]:
         return []
     if ":" in str((reader.recipe or {}).get("device")):
         return [str(first)] * processes
-    from midsight.models.gpus import devices_for
+    from midsight.engine.gpus import devices_for
 
     return devices_for(processes, first)
 

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from midsight.errors import InputError
+from midsight.core.errors import InputError
 from midsight.reader import Reader
 from midsight.runs.lanes import drive, inline_lane, own_lane, units_at_once
 from midsight.runs.store import start_run

@@ -8,7 +8,7 @@ from functools import partial
 from threading import Event
 from typing import Any
 
-from midsight.cancel import cancellable, raise_if_cancelled
+from midsight.core.cancel import cancellable, raise_if_cancelled
 from midsight.reader import Reader
 from midsight.runs.store import Result, Store
 from midsight.runs.study import Task

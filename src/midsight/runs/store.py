@@ -12,7 +12,7 @@ import numpy as np
 import safetensors.numpy
 from filelock import FileLock, Timeout
 
-from midsight.errors import InputError
+from midsight.core.errors import InputError
 
 FILE, VERSION = "run.sqlite", 1
 

@@ -6,8 +6,8 @@ from threading import Event, Lock
 from typing import Any
 
 import midsight
-from midsight.cancel import cancellable, raise_if_cancelled
-from midsight.errors import ModelError
+from midsight.core.cancel import cancellable, raise_if_cancelled
+from midsight.core.errors import ModelError
 from midsight.opening import load
 from midsight.reader import Reader
 from midsight.runs.store import Result

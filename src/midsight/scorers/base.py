@@ -8,15 +8,15 @@ from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
 
-from midsight.data.types import Document
-from midsight.errors import InputError, ModelError
-from midsight.method import Method
-from midsight.profile import Profile
-from midsight.prompt import Message, Prompt, Template
+from midsight.core.errors import InputError, ModelError
+from midsight.core.method import Method
+from midsight.core.profile import Profile
+from midsight.core.prompt import Message, Prompt, Template
+from midsight.core.types import Document
 
 if TYPE_CHECKING:
-    from midsight.models.engine import Engine
-    from midsight.models.workspace import Workspace
+    from midsight.engine.engine import Engine
+    from midsight.engine.workspace import Workspace
 
 Order = tuple[int, ...]
 """Indices into the caller's list, one for each slot."""

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from midsight.data.types import Document
-from midsight.lexical import Index
+from midsight.core.types import Document
 from midsight.scorers.base import Case, Scorer, Scores
+from midsight.text.lexical import Index
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -6,7 +6,7 @@ from itertools import cycle, islice
 
 import numpy as np
 
-from midsight.data.types import Document
+from midsight.core.types import Document
 from midsight.scorers.attention import Attention, last_row_attention
 from midsight.scorers.base import Case, Scores
 

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from midsight.data.types import Document
+from midsight.core.types import Document
 from midsight.scorers.base import Case, Scorer, Scores
 
 if TYPE_CHECKING:
-    from midsight.models.cross_encoder import CrossEncoderModel
+    from midsight.engine.cross_encoder import CrossEncoderModel
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -25,6 +25,6 @@ class CrossEncoder(Scorer):
         return Scores(values, cut=cut)
 
     def loaded(self, case: Case) -> "CrossEncoderModel":
-        from midsight.models.cross_encoder import cross_encoder
+        from midsight.engine.cross_encoder import cross_encoder
 
         return cross_encoder(self.model, str(case.engine.network.device) if case.engine else None)

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from midsight.data.types import Document
-from midsight.errors import InputError, ModelError
+from midsight.core.errors import InputError, ModelError
+from midsight.core.types import Document
 from midsight.scorers.base import Case, Scorer, Scores
 from midsight.scorers.bm25 import Bm25
 from midsight.scorers.cross_encoder import CrossEncoder

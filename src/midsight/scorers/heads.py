@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from midsight.data.types import Document
-from midsight.errors import InputError
-from midsight.prompt import NULL_QUESTION, as_template
+from midsight.core.errors import InputError
+from midsight.core.prompt import NULL_QUESTION, as_template
+from midsight.core.types import Document
 from midsight.scorers.base import Case, Scorer, Scores
 
 # The probe has a prompt of its own, so that it holds under any template that the user answers with.

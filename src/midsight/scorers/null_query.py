@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from midsight.data.types import Document
-from midsight.models.base import Query
-from midsight.prompt import NULL_QUESTION, as_template
+from midsight.core.model import Query
+from midsight.core.prompt import NULL_QUESTION, as_template
+from midsight.core.types import Document
 from midsight.scorers.base import Case, Scorer, Scores
 
 

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from midsight.data.types import Document
-from midsight.prompt import Template
+from midsight.core.prompt import Template
+from midsight.core.types import Document
 from midsight.scorers.base import Case, Scorer, Scores
 
 _TEMPLATE = Template(

@@ -3,8 +3,8 @@
 from dataclasses import replace
 from typing import Any
 
-from midsight.errors import InputError
-from midsight.method import parse, typed
+from midsight.core.errors import InputError
+from midsight.core.method import parse, typed
 from midsight.scorers.attention import Attention
 from midsight.scorers.base import Scorer
 from midsight.scorers.bm25 import Bm25

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from midsight.data.types import Document
+from midsight.core.types import Document
 from midsight.scorers.base import Case, Scorer, Scores
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from midsight.data.types import Document
+from midsight.core.types import Document
 from midsight.scorers.attention import Attention
 from midsight.scorers.base import Case, Scores
 from midsight.scorers.calibrated import neutral_document

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from midsight.data.types import Document
-from midsight.matching import words
+from midsight.core.types import Document
+from midsight.text.matching import words
 
 
 class Titles:

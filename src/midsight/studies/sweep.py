@@ -7,8 +7,8 @@ from typing import Literal
 
 import numpy as np
 
-from midsight.data.types import Example
-from midsight.errors import InputError
+from midsight.core.errors import InputError
+from midsight.core.types import Example
 from midsight.scorers.base import Order
 
 DEFAULT_SLOTS = 5

@@ -5,7 +5,7 @@ from dataclasses import fields
 from typing import Any
 
 import midsight
-from midsight.errors import InputError, MidsightError, needs_extra
+from midsight.core.errors import InputError, MidsightError, needs_extra
 from midsight.integrations.server.keys import explained
 from midsight.integrations.server.limits import Limits
 from midsight.reader import Reader

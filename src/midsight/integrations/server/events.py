@@ -7,7 +7,7 @@ from typing import Any
 
 from fastapi.responses import StreamingResponse
 
-from midsight.errors import MidsightError
+from midsight.core.errors import MidsightError
 from midsight.integrations.server.keys import explained
 from midsight.integrations.server.schema import AnswerReply
 

@@ -9,7 +9,7 @@ from contextlib import suppress
 from multiprocessing.pool import ThreadPool
 from typing import Any
 
-from midsight.errors import InputError, needs_extra
+from midsight.core.errors import InputError, needs_extra
 from midsight.integrations.server.app import create_app
 from midsight.integrations.server.keys import KEY_VARIABLE
 from midsight.reader import Reader

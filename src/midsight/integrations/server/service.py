@@ -9,8 +9,8 @@ from uuid import uuid4
 
 from cachetools import LRUCache, cached
 
-from midsight.data.types import Document, as_documents
-from midsight.errors import InputError, PromptTooLong
+from midsight.core.errors import InputError, PromptTooLong
+from midsight.core.types import Document, as_documents
 from midsight.integrations.relevance import relevance
 from midsight.integrations.server import schema
 from midsight.integrations.server.limits import Limits

@@ -1,8 +1,8 @@
 """A data set to an attention study."""
 
-from midsight.data.types import Dataset
-from midsight.errors import InputError
-from midsight.metrics import MetricLike, as_metric
+from midsight.core.errors import InputError
+from midsight.core.types import Dataset
+from midsight.grading.metrics import MetricLike, as_metric
 from midsight.reader import Reader
 from midsight.runs.study import Study
 from midsight.studies.attention.task import Shifts, Unit

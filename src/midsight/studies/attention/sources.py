@@ -4,8 +4,8 @@ import math
 from collections import Counter
 from collections.abc import Sequence
 
-from midsight.data.types import Example
-from midsight.matching import words
+from midsight.core.types import Example
+from midsight.text.matching import words
 
 
 def sources(example: Example, outputs: Sequence[str]) -> list[int | None]:

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 import safetensors.numpy
 
-from midsight import stats
-from midsight.files import write_text
+from midsight.core.files import write_text
 from midsight.runs.store import Store
+from midsight.studies import stats
 from midsight.studies.attention.additivity import CHECKS, additivity
 
 _FORMAT = {"format": "midsight-attention", "version": "1"}

@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from midsight.data.types import Example
+from midsight.core.model import Reply
+from midsight.core.types import Example
 from midsight.fixes.base import Plan
-from midsight.metrics import CORRECT, Metric, grade, has_reference
-from midsight.models.base import Reply
+from midsight.grading.metrics import CORRECT, Metric, grade, has_reference
 from midsight.reader import Reader
 from midsight.runs.store import Result
 from midsight.runs.study import Cost
@@ -70,7 +70,7 @@ class Shifts:
         return Result(data, {"by_head": attention.mean(0), "neutral": neutral, "table": table})
 
     def cost(self, reader: Reader, unit: Unit) -> Cost:
-        from midsight.models.workspace import check_window
+        from midsight.engine.workspace import check_window
 
         case, size = reader.case(unit.example.question, unit.example.documents), len(unit.orders())
         tokens = len(case.local.tokens.encode(case.message(unit.orders()[0])).ids)

@@ -6,7 +6,7 @@ from itertools import combinations
 import numpy as np
 from scipy.special import ndtri
 
-from midsight import stats
+from midsight.studies import stats
 
 LEVEL = 0.04
 """Under the promised 5%, since a sign-flip test is exact only for symmetric differences."""

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from midsight import stats
 from midsight.fixes.base import PLAIN
+from midsight.studies import stats
 from midsight.studies.audit.verdict import MIN_QUESTIONS
 
 _CHOOSING = 0.4

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, cast, get_args
 
-from midsight.data.types import Dataset, Example
-from midsight.errors import InputError
+from midsight.core.errors import InputError
+from midsight.core.types import Dataset, Example
 from midsight.fixes.base import PLAIN, FixLike, Stack
-from midsight.metrics import Metric, has_reference
+from midsight.grading.metrics import Metric, has_reference
 from midsight.reader import Reader
 from midsight.runs.study import Study
 from midsight.scorers.base import Scorer

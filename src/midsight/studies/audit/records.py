@@ -6,9 +6,9 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from midsight.data.types import as_documents
-from midsight.metrics import CORRECT
-from midsight.prompt import Message, Template
+from midsight.core.prompt import Message, Template
+from midsight.core.types import as_documents
+from midsight.grading.metrics import CORRECT
 
 FILE, VERSION = "records.jsonl", 1
 

@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from midsight import stats
-from midsight.files import replacing
+from midsight.core.files import replacing
+from midsight.core.profile import Profile
 from midsight.fixes.base import PLAIN
-from midsight.metrics import CORRECT
-from midsight.profile import Profile
+from midsight.grading.metrics import CORRECT
 from midsight.runs.price import charge
 from midsight.runs.store import Store
+from midsight.studies import stats
 from midsight.studies.audit import records, verdict
 from midsight.studies.audit.choice import Choice, choose_fix
 from midsight.studies.audit.tables import APART, Tables

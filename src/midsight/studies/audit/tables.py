@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from midsight.fixes.base import PLAIN
-from midsight.metrics import CORRECT, token_f1
+from midsight.grading.metrics import CORRECT, token_f1
 from midsight.studies.audit.task import CLOSED_BOOK, GOLD_ALONE, RECALL_AT, REPEAT
 
 APART = ("arithmetic", "count")

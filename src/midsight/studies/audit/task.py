@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from midsight.data.types import Example
-from midsight.errors import PromptTooLong
+from midsight.core.errors import PromptTooLong
+from midsight.core.model import Reply
+from midsight.core.prompt import Message
+from midsight.core.types import Example
 from midsight.fixes.base import PLAIN, Plan, Stack
-from midsight.metrics import Metric, grade, has_reference
-from midsight.models.base import Reply
-from midsight.prompt import Message
+from midsight.grading.metrics import Metric, grade, has_reference
 from midsight.reader import Reader
 from midsight.runs.store import Result
 from midsight.runs.study import Cost
@@ -123,7 +123,7 @@ def prompt_cost(reader: Reader, message: Message, calls: int) -> Cost:
     """Of `calls` prompts as long as `message`. A server's tokens are guessed at four bytes each."""
     tokens = len(f"{message.system or ''}{message.text}".encode()) // 4
     if reader.is_local and reader.engine:
-        from midsight.models.workspace import check_window
+        from midsight.engine.workspace import check_window
 
         tokens = len(reader.engine.tokens.encode(message).ids)
         check_window(tokens, reader.engine.window, reader.max_new_tokens)

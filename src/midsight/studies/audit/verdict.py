@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from midsight import stats
+from midsight.studies import stats
 from midsight.studies.audit.bias import LEVEL, shape, spread
 
 BIASED, FAIR, TOO_FEW, INVALID = "biased", "no-detectable-bias", "too-few-questions", "invalid"

@@ -8,18 +8,18 @@ from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
-from midsight import stats
-from midsight.errors import ModelError
-from midsight.models.base import Request
-from midsight.prompt import Message, Prompt
+from midsight.core.errors import ModelError
+from midsight.core.model import Request
+from midsight.core.prompt import Message, Prompt
 from midsight.reader import Reader
 from midsight.runs.store import Result
 from midsight.runs.study import Cost
+from midsight.studies import stats
 from midsight.studies.length import plateau
 
 if TYPE_CHECKING:
-    from midsight.models.endpoint import Endpoint
-    from midsight.models.engine import Engine
+    from midsight.endpoint.endpoint import Endpoint
+    from midsight.engine.engine import Engine
 
 SIZES = 12
 FUNCTION = {
@@ -118,7 +118,7 @@ def _prompts(engine: "Engine", messages: Sequence[Message]) -> list[Prompt | Non
 
 
 def _ask_engine(engine: "Engine", messages: Sequence[Message]) -> list[Record]:
-    from midsight.models.decoding import Generation, decode
+    from midsight.engine.decoding import Generation, decode
 
     special = set(engine.tokens.tokenizer.all_special_ids)
 
@@ -139,7 +139,7 @@ def _ask_engine(engine: "Engine", messages: Sequence[Message]) -> list[Record]:
 
 
 def _ask_endpoint(reader: Reader, messages: Sequence[Message]) -> tuple[list[Record], str | None]:
-    from midsight.models.endpoint_truncation import check_truncation
+    from midsight.endpoint.truncation import check_truncation
 
     endpoint = cast("Endpoint", reader.model)
     check = check_truncation(endpoint, messages, reader.max_new_tokens)

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass
 from typing import TYPE_CHECKING, Any, Literal
 
-from midsight.errors import InputError, PromptTooLong
+from midsight.core.errors import InputError, PromptTooLong
 from midsight.reader import Reader
 from midsight.runs.store import Result
 from midsight.runs.study import Cost, Study
@@ -15,7 +15,7 @@ from midsight.studies.length.counts import Passage
 from midsight.studies.length.position import MIN_WINDOWS, Window
 
 if TYPE_CHECKING:
-    from midsight.models.engine import Engine
+    from midsight.engine.engine import Engine
 
 PARTS = ("position", "counts", "rope")
 _WINDOW, _WINDOWS, _GENERATED_WINDOWS = 1000, 60, 20
@@ -148,7 +148,7 @@ def _passages(corpus: list[str], options: Options, notes: list[str]) -> list[Pas
 def _rope_settings(
     engine: "Engine", window: int, options: Options, notes: list[str]
 ) -> dict[str, Any] | None:
-    from midsight.models.rope import rope_types
+    from midsight.engine.rope import rope_types
 
     own = rope_types(engine)
     if not own:

@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from midsight import stats
 from midsight.reader import Reader
 from midsight.runs.store import Result, Store
 from midsight.runs.study import Cost
+from midsight.studies import stats
 from midsight.studies.length import ridge
 
 MIN_WINDOWS = 3

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from midsight import stats
 from midsight.reader import Reader
 from midsight.runs.store import Result, Store
+from midsight.studies import stats
 from midsight.studies.length import position, ridge
 
 KINDS = ("none", "linear", "dynamic", "yarn")
@@ -29,7 +29,7 @@ class Stretch(position.Window):
     layers: int
 
     def run(self, reader: Reader, earlier: dict[str, Any] | None) -> Result:
-        from midsight.models.rope import scaled_states
+        from midsight.engine.rope import scaled_states
 
         assert reader.engine is not None
         settings: dict[str, Any] = {k: getattr(self, k) for k in ("window", "factor", "layers")}

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import safetensors.numpy
 
-from midsight.files import write_text
+from midsight.core.files import write_text
 from midsight.runs.store import Store
 from midsight.studies.length import counts, position, ridge, scaling
 

@@ -6,9 +6,9 @@ from collections.abc import Callable, Iterable, Sequence
 from itertools import islice
 from pathlib import Path
 
-from midsight.data.generated import generate
-from midsight.data.types import check_text
-from midsight.errors import InputError
+from midsight.core.errors import InputError
+from midsight.core.types import check_text
+from midsight.data.generated.tasks import generate
 
 TextLike = str | os.PathLike[str]
 

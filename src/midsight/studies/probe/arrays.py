@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from midsight.files import replacing
+from midsight.core.files import replacing
 from midsight.runs.store import Store
 from midsight.studies.probe import export
 from midsight.studies.probe.extract import CONTROLS

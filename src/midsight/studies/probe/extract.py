@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from midsight.data.types import Example
-from midsight.metrics import CORRECT, Metric, grade
-from midsight.models.base import Reply, Request
-from midsight.prompt import Template
+from midsight.core.model import Reply, Request
+from midsight.core.prompt import Template
+from midsight.core.types import Example
+from midsight.grading.metrics import CORRECT, Metric, grade
 from midsight.reader import Reader
 from midsight.runs.store import Result
 from midsight.runs.study import Cost
@@ -16,7 +16,7 @@ from midsight.studies.probe.identifiers import Lookup
 from midsight.studies.sweep import sweeps
 
 if TYPE_CHECKING:
-    from midsight.models.engine import Engine
+    from midsight.engine.engine import Engine
 
 CONTROLS = ("unrelated", "unnumbered")
 
@@ -62,7 +62,7 @@ class Extraction:
         return Result({"group": unit.group, "controls": unit.controls, "records": records}, arrays)
 
     def cost(self, reader: Reader, unit: Unit) -> Cost:
-        from midsight.models.workspace import check_window
+        from midsight.engine.workspace import check_window
 
         engine, limit = _local(reader), _limit(reader, unit)
         batches = self._batches(reader.template, unit)
@@ -135,7 +135,7 @@ def _lens(
     engine: "Engine", states: np.ndarray, placed: list[Example], foil: Example
 ) -> dict[str, np.ndarray]:
     """[prompts, layers, 2]: the first token of the answer, and of the foil's answer."""
-    from midsight.models.lens import lens_of
+    from midsight.engine.lens import lens_of
 
     def openings(answer: str) -> list[int]:
         """The first token, bare and after a space. The likelier of the two counts."""

@@ -8,7 +8,7 @@ from itertools import count
 import numpy as np
 import safetensors.numpy
 
-from midsight.errors import InputError
+from midsight.core.errors import InputError
 from midsight.studies.probe import export
 from midsight.studies.probe.arrays import Extracted
 from midsight.studies.probe.folds import FOLDS, HeldOut, cross_fit, shuffled

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from midsight import stats
+from midsight.studies import stats
 from midsight.studies.probe import export
 from midsight.studies.probe.folds import HeldOut, cross_fit, shuffled
 

@@ -6,10 +6,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from midsight.data.types import Dataset, Example
-from midsight.errors import InputError
-from midsight.metrics import MetricLike, as_metric
-from midsight.prompt import NULL_QUESTION, Template
+from midsight.core.errors import InputError
+from midsight.core.prompt import NULL_QUESTION, Template
+from midsight.core.types import Dataset, Example
+from midsight.grading.metrics import MetricLike, as_metric
 from midsight.runs.study import Study
 from midsight.studies.probe.extract import Extraction, Unit
 from midsight.studies.probe.folds import FOLDS

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from midsight import stats
 from midsight.runs.store import Store
+from midsight.studies import stats
 from midsight.studies.probe import export
 from midsight.studies.probe.arrays import Extracted, export_run
 from midsight.studies.probe.extract import CONTROLS

@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from typing import Any
 
-from midsight.stats import percent, points
 from midsight.studies.probe.gap import MIN_QUESTIONS
+from midsight.studies.stats import percent, points
 
 Summary = Mapping[str, Any]
 COLUMNS = ("what", "accuracy", "read it against")

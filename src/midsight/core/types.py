@@ -1,0 +1,108 @@
+"""Documents and examples: what every other part takes as input."""
+
+import hashlib
+import json
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from midsight.core.errors import InputError
+
+
+@dataclass(frozen=True)
+class Document:
+    """One retrieved passage. `date` (ISO 8601) feeds the recency prior and is not shown."""
+
+    text: str
+    title: str = ""
+    date: str | None = None
+
+    @property
+    def blank(self) -> bool:
+        return not (self.text.strip() or self.title.strip())
+
+    @property
+    def content(self) -> str:
+        """Title and text as one string, for methods that take no template."""
+        return f"{self.title}\n{self.text}" if self.title else self.text
+
+
+DocumentLike = str | Mapping[str, Any] | Document
+
+
+@dataclass(frozen=True)
+class Example:
+    """A question with its documents.
+
+    `answers` are alternatives: any one is right, unless `match` says otherwise. `gold` holds
+    indices into `documents`. `kind` splits a report; `match` names a metric that this example
+    needs in place of the run's own. `pinned` documents stay in the order given, such as by date.
+    """
+
+    question: str
+    documents: tuple[Document, ...]
+    answers: tuple[str, ...] = ()
+    gold: tuple[int, ...] = ()
+    kind: str = ""
+    match: str = ""
+    pinned: bool = False
+
+
+def check_text(text: object, what: str) -> str:
+    """`text`, if it is a string that a tokenizer can take."""
+    if not isinstance(text, str):
+        raise InputError(f"{what} must be a string, not {type(text).__name__}.")
+    try:
+        text.encode()
+    except UnicodeEncodeError as error:
+        raise InputError(
+            f"{what} holds half of a surrogate pair at character {error.start}. Repair the text."
+        ) from None
+    return text
+
+
+def as_documents(items: Iterable[DocumentLike]) -> tuple[Document, ...]:
+    """Strings, `{"title", "text"}` mappings and `Document`s, as `Document`s in the same order."""
+    if isinstance(items, str | bytes | Mapping) or not isinstance(items, Iterable):
+        raise InputError(f"The documents must be a list, not one {type(items).__name__}.")
+    return tuple(_as_document(item, index) for index, item in enumerate(items))
+
+
+def _as_document(item: object, index: int) -> Document:
+    if isinstance(item, str):
+        item = Document(item)
+    elif isinstance(item, Mapping) and "text" in item:
+        date = item.get("date")
+        item = Document(item["text"], item.get("title") or "", str(date) if date else None)
+    if not isinstance(item, Document):
+        raise InputError(
+            f"Document {index} is a {type(item).__name__} without a text. "
+            "Pass a string, a mapping with a 'text' key, or a Document."
+        )
+    check_text(item.text, f"The text of document {index}")
+    check_text(item.title, f"The title of document {index}")
+    return item
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """Examples ready for a study, with an account of those that were left out."""
+
+    name: str
+    examples: tuple[Example, ...]
+    left_out: dict[str, int] = field(default_factory=dict)
+    """How many questions, by reason."""
+    notes: tuple[str, ...] = ()
+    """Sentences on what was done to the data, such as mining distractors."""
+    template: str | None = None
+    """The built-in template that suits the task, where it is not the default."""
+    fixes: tuple[str, ...] = ()
+    """The fixes that an audit of this data compares by default."""
+
+    def digest(self) -> str:
+        """A hash of the examples, for a run's identity."""
+        digest = hashlib.sha256()
+        for example in self.examples:
+            documents = [(d.text, d.title, d.date) for d in example.documents]
+            digest.update(json.dumps({**vars(example), "documents": documents}).encode())
+        return digest.hexdigest()[:16]

@@ -1,0 +1,1 @@
+"""Seeded tasks that need no file."""

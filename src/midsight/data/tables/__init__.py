@@ -1,0 +1,1 @@
+"""Users' files and public sets, read into rows."""

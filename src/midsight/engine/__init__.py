@@ -1,0 +1,1 @@
+"""The local model: the only importer of torch and transformers."""

@@ -1,0 +1,125 @@
+"""Greedy decoding of several prompts as one batch, with tokens drafted from the prompt."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+import torch
+
+from midsight.core.errors import InputError
+from midsight.core.model import Request
+from midsight.core.prompt import Prompt
+from midsight.engine.memory import Run
+from midsight.engine.network import to_array
+from midsight.engine.workspace import Workspace, check_window
+
+# A step is bound by reading the weights, so up to about this many rows cost little more than one.
+_ROWS_PER_STEP = 32
+_LONGEST_DRAFT = 9
+
+
+@dataclass
+class Generation:
+    """One sequence being decoded."""
+
+    prompt: Prompt
+    request: Request
+    ids: list[int] = field(default_factory=list)
+    """The new tokens, with the one that ended them."""
+    log_probability: float = 0.0
+    finished: bool = False
+    states: np.ndarray | None = None
+    cells: np.ndarray = field(default_factory=lambda: np.arange(0))
+    """The cells of the tokens that have been through the model."""
+
+    @property
+    def first_edited_row(self) -> int:
+        steering, last = self.request.steering, len(self.prompt.ids) - 1
+        if steering and steering.rows == "question":
+            return min(last, max(stop for _, stop in self.prompt.spans))
+        return last
+
+
+def decode(
+    workspace: Workspace,
+    generations: Sequence[Generation],
+    max_new_tokens: int,
+    is_finished: Callable[[Generation], bool],
+    states: bool = False,
+) -> Iterator[None]:
+    """Fill in `generations`, yielding after each step."""
+    for generation in generations:
+        check_window(len(generation.prompt.ids), workspace.window, max_new_tokens)
+    prefixes = [g.prompt.ids[: g.first_edited_row] for g in generations]
+    for generation, cells in zip(generations, workspace.prefill(prefixes), strict=True):
+        generation.cells = cells
+    active = list(generations)
+    with workspace.scratch():
+        while active:
+            _step(workspace, active, max_new_tokens, is_finished, states)
+            active = [g for g in active if not g.finished and len(g.ids) < max_new_tokens]
+            states = False
+            yield
+
+
+def _step(
+    workspace: Workspace,
+    active: Sequence[Generation],
+    max_new_tokens: int,
+    is_finished: Callable[[Generation], bool],
+    states: bool,
+) -> None:
+    """Feed each sequence its pending tokens and a draft, and keep what is right of the draft."""
+    runs, drafts = [], []
+    longest = min(_LONGEST_DRAFT, _ROWS_PER_STEP // len(active) - 1)
+    for generation in active:
+        known = np.array(generation.prompt.ids + generation.ids, np.int64)
+        room = min(longest, max_new_tokens - len(generation.ids) - 1) if generation.ids else 0
+        drafts.append(draft(known, room))
+        ids = np.concatenate([known[len(generation.cells) :], drafts[-1]])
+        runs.append(_edited_run(workspace, generation, ids))
+    counts = [len(guess) + 1 for guess in drafts]
+    output = workspace.network.forward(
+        workspace.memory, runs, keep=counts, states=states, scaling=workspace.scaling
+    )
+    best = torch.cat(output.logits).float().log_softmax(-1).max(-1)
+    tokens, scores = best.indices.tolist(), to_array(best.values)
+    kept = to_array(torch.cat(output.states, 1)) if states else None
+    row = 0
+    for generation, run, guess in zip(active, runs, drafts, strict=True):
+        if kept is not None:
+            generation.states = kept[:, row]
+        for offset in range(len(guess) + 1):
+            generation.ids.append(tokens[row + offset])
+            generation.log_probability += float(scores[row + offset])
+            generation.finished = is_finished(generation)
+            if generation.finished or offset == len(guess) or generation.ids[-1] != guess[offset]:
+                generation.cells = run.cells[: len(run.cells) - len(guess) + offset]
+                break
+        row += len(guess) + 1
+
+
+def draft(ids: np.ndarray, count: int) -> np.ndarray:
+    """Up to `count` tokens that followed the longest earlier match for the end of `ids`."""
+    ends = np.flatnonzero(ids[:-1] == ids[-1])
+    if count < 1 or not len(ends):
+        return ids[:0]
+    for back in range(1, min(5, len(ids))):
+        longer = ends[(ends >= back) & (ids[ends - back] == ids[-1 - back])]
+        if not len(longer):
+            break
+        ends = longer
+    return ids[ends[-1] + 1 : ends[-1] + 1 + count]
+
+
+def _edited_run(workspace: Workspace, generation: Generation, ids: np.ndarray) -> Run:
+    request, layers = generation.request, workspace.network.layers
+    cells = workspace.memory.extend(generation.cells, len(ids))
+    run = Run(ids, cells, scaled=request.scaling is not None)
+    if (steering := request.steering) is not None:
+        chosen = range(layers // 2, layers) if steering.layers is None else steering.layers
+        if not all(0 <= layer < layers for layer in chosen):
+            raise InputError(f"Steering layers must lie between 0 and {layers - 1} on this model.")
+        run.spans, run.steered = generation.prompt.spans, frozenset(chosen)
+        run.shares = np.array(steering.weights) * [stop - start for start, stop in run.spans]
+    return run

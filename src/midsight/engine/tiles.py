@@ -1,0 +1,210 @@
+"""Attention for a tile: a few hundred rows against the cells that they can see.
+
+Memory is rows x cells, never N x N. A tile that nobody reads or edits uses the fused kernel.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn.functional import scaled_dot_product_attention
+
+from midsight.engine import cpu
+from midsight.engine.memory import Run
+
+_FEW_ROWS = 24  # too few to repay compiling a kernel for their shape
+
+
+@dataclass(frozen=True)
+class Piece:
+    """Tokens `start` to `stop` of a run."""
+
+    run: Run
+    start: int
+    stop: int
+
+    def __len__(self) -> int:
+        return self.stop - self.start
+
+    @property
+    def seen(self) -> np.ndarray:
+        """The cells that the piece's last row sees."""
+        return self.run.cells[: len(self.run.cells) - len(self.run.ids) + self.stop]
+
+    @property
+    def own(self) -> np.ndarray:
+        return self.seen[-len(self) :]
+
+
+def split(pieces: Sequence[Piece], limit: int) -> list[list[Piece]]:
+    """Consecutive groups of nearly equal size, each of at most `limit` rows."""
+    total = sum(map(len, pieces))
+    if not total:
+        return []
+    size = -(-total // -(-total // limit))
+    groups: list[list[Piece]] = []
+    room = 0
+    for piece in pieces:
+        start = piece.start
+        while start < piece.stop:
+            if not room:
+                groups.append([])
+                room = size
+            stop = min(piece.stop, start + room)
+            groups[-1].append(Piece(piece.run, start, stop))
+            room -= stop - start
+            start = stop
+    return groups
+
+
+def _has_flash(query: Tensor) -> bool:
+    half = query.is_cuda and query.dtype != torch.float32
+    return half and torch.cuda.get_device_capability(query.device)[0] >= 8
+
+
+class Tile:
+    """Which cells each row sees and what is done to it. Built once, used by every layer."""
+
+    def __init__(self, pieces: Sequence[Piece], positions: np.ndarray) -> None:
+        self.pieces = pieces
+        self.lengths = [len(piece) for piece in pieces]
+        self.own = np.concatenate([piece.own for piece in pieces])
+        self.steered = frozenset().union(*(piece.run.steered for piece in pieces))
+        self.read = any(piece.run.read for piece in pieces)
+        self.scaled = any(piece.run.scaled for piece in pieces)
+        self.span_count = max(len(piece.run.spans) for piece in pieces)
+        self._positions = positions
+        seen = np.zeros(self.own[-1] + 1, bool)
+        for piece in pieces:
+            seen[piece.seen] = True
+        # Masking a few unseen cells is cheaper than gathering the rest.
+        self._gather = bool(seen.mean() < 0.85)
+        self.columns = np.flatnonzero(seen) if self._gather else np.arange(len(seen))
+        self.places = [np.searchsorted(self.columns, piece.seen) for piece in pieces]
+        self._tensors: dict[tuple[object, ...], Tensor] = {}
+
+    def select(self, cells: Tensor) -> Tensor:
+        """[kv heads, all cells, width] to [kv heads, columns, width]."""
+        if self._gather:
+            return cells.index_select(1, self._on(cells.device, "columns"))
+        return cells[:, : len(self.columns)]
+
+    def fused(
+        self, query: Tensor, key: Tensor, value: Tensor, scale: float, window: int | None
+    ) -> Tensor:
+        """`query` is [heads, rows, width], and so is the result."""
+        heads, rows, width = query.shape
+        if _has_flash(query) and window is None and len(self.places[0]) == len(self.columns):
+            from torch.nn.attention.bias import causal_lower_right
+
+            # One plain sequence: say so, and the flash kernel needs no mask in memory.
+            causal = causal_lower_right(rows, len(self.columns))
+            return scaled_dot_product_attention(
+                query[None], key[None], value[None], causal, scale=scale, enable_gqa=True
+            )[0]
+        # Heads that share keys are stacked as rows, so that the keys are never repeated.
+        stacked = query.reshape(1, len(key), -1, width)
+        mask = self._mask(query, window, heads // len(key))
+        if query.is_cpu and query.dtype != torch.float16 and rows > _FEW_ROWS and cpu.slow_blas():
+            hiding = mask[:, self.open_columns :] if window is None else mask
+            return cpu.attention(stacked[0], key, value, hiding, scale).view(heads, rows, -1)
+        output = scaled_dot_product_attention(stacked, key[None], value[None], mask, scale=scale)
+        return output.reshape(heads, rows, -1)
+
+    def logits(self, query: Tensor, key: Tensor, scale: float) -> Tensor:
+        """[heads, rows, columns] in float32."""
+        heads, rows, width = query.shape
+        stacked = (query.float() * scale).reshape(len(key), -1, width)
+        return torch.bmm(stacked, key.float().transpose(1, 2)).view(heads, rows, -1)
+
+    def rescaled(self, plain: Tensor, scaled: Tensor) -> Tensor:
+        """Logits from `scaled` for the rows that asked for channel scaling."""
+        return torch.where(self._on(plain.device, "scaled_rows")[:, None], scaled, plain)
+
+    def softmax(
+        self, logits: Tensor, window: int | None, softcap: float | None, sinks: Tensor | None
+    ) -> Tensor:
+        if softcap is not None:
+            logits = logits.div_(softcap).tanh_().mul_(softcap)
+        logits += self._mask(logits, window, 1)
+        if sinks is None:
+            return logits.softmax(-1)
+        sink = sinks.float().view(-1, 1, 1).expand(-1, logits.shape[1], 1)
+        return torch.cat([logits, sink], -1).softmax(-1)[..., :-1]
+
+    def mass(self, weights: Tensor) -> Tensor:
+        """[heads, rows, spans + 1]: attention on each span, then on everything else."""
+        labels = self._on(weights.device, "labels").expand_as(weights)
+        empty = weights.new_zeros(*weights.shape[:2], self.span_count + 1)
+        return empty.scatter_add_(2, labels, weights)
+
+    def steer(self, weights: Tensor, layer: int) -> Tensor:
+        """New mass on span k = M * share_k, where M is the row's mass on all spans."""
+        mass = self.mass(weights)[..., :-1]
+        # A span that the row cannot see has no proportions to keep, so the others take its share.
+        shares = self._on(weights.device, "shares") * (mass > 1e-30)
+        total = shares.sum(-1, keepdim=True)
+        factor = mass.sum(-1, keepdim=True) * shares / total / mass.clamp_min(1e-30)
+        active = self._on(weights.device, "steered_rows")[layer, :, None] & (total > 0)
+        factor = torch.nn.functional.pad(torch.where(active, factor, 1.0), (0, 1), value=1.0)
+        return weights * factor.gather(2, self._on(weights.device, "labels").expand_as(weights))
+
+    @cached_property
+    def open_columns(self) -> int:
+        """How many of the first columns every row sees."""
+        gapless = min(int((places == np.arange(len(places))).sum()) for places in self.places)
+        return min(gapless, int(np.searchsorted(self.columns, self.own[0])))
+
+    @cached_property
+    def labels(self) -> np.ndarray:
+        """[rows, columns]: the span that each cell belongs to, or `span_count` for none."""
+        labels = np.full((len(self.pieces), len(self.columns)), self.span_count, np.int64)
+        for row, piece, places in zip(labels, self.pieces, self.places, strict=True):
+            for number, (start, stop) in enumerate(piece.run.spans):
+                row[places[start:stop]] = number
+        return labels.repeat(self.lengths, 0)
+
+    @cached_property
+    def shares(self) -> np.ndarray:
+        shares = np.zeros((len(self.pieces), self.span_count), np.float32)
+        for row, piece in zip(shares, self.pieces, strict=True):
+            if piece.run.shares is not None:
+                row[: len(piece.run.shares)] = piece.run.shares
+        return shares.repeat(self.lengths, 0)
+
+    @cached_property
+    def steered_rows(self) -> np.ndarray:
+        """[layers, rows]"""
+        layers = range(max(self.steered) + 1)
+        table = [[layer in piece.run.steered for piece in self.pieces] for layer in layers]
+        return np.repeat(table, self.lengths, 1)
+
+    @cached_property
+    def scaled_rows(self) -> np.ndarray:
+        return np.repeat([piece.run.scaled for piece in self.pieces], self.lengths)
+
+    def _on(self, device: torch.device, name: str) -> Tensor:
+        """One of this tile's arrays, copied to `device` once."""
+        if (name, device) not in self._tensors:
+            array = torch.from_numpy(getattr(self, name))
+            self._tensors[name, device] = array.to(device, non_blocking=device.type == "cuda")
+        return self._tensors[name, device]
+
+    def _mask(self, like: Tensor, window: int | None, repeats: int) -> Tensor:
+        """[repeats * rows, columns]: 0 where the row sees the cell, else minus infinity."""
+        name = (window, repeats, like.device, like.dtype)
+        if name not in self._tensors:
+            visible = np.zeros((len(self.pieces), len(self.columns)), bool)
+            for row, places in zip(visible, self.places, strict=True):
+                row[places] = True
+            visible = visible.repeat(self.lengths, 0) & (self.columns <= self.own[:, None])
+            if window is not None:
+                oldest = self._positions[self.own, None] - window
+                visible &= self._positions[self.columns] > oldest
+            hidden = torch.from_numpy(~visible).to(like.device, non_blocking=like.is_cuda)
+            mask = like.new_zeros(repeats, *hidden.shape).masked_fill_(hidden, -torch.inf)
+            self._tensors[name] = mask.flatten(0, 1)
+        return self._tensors[name]

@@ -1,1 +1,0 @@
-"""Fitting a profile: the probe, the fusion of scorers, and the choice of a fix."""

@@ -1,0 +1,1 @@
+"""From a raw reply to its final answer to a score."""

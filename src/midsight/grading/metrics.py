@@ -1,0 +1,171 @@
+"""Is a reply right? A metric scores it from 0 to 1. Some examples name a check of their own."""
+
+import hashlib
+import re
+import string
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from numbers import Real
+from statistics import median
+from types import CodeType, FunctionType
+from typing import Any, Protocol
+
+import numpy as np
+
+from midsight.core.errors import InputError
+from midsight.core.types import Example
+from midsight.text.matching import holds_answer, words
+from midsight.text.quantities import holds_amount, holds_number
+
+CORRECT = 0.5
+"""A score of at least this counts as correct."""
+
+_SENTENCE_WORDS = 6
+_NOTHING = re.compile(
+    r"\b(?:none|nothing|no (?:\w+ ){0,2}(?:match\w*|entry|entries|transactions?)"
+    r"|(?:not|n't|cannot) (?:\w+ ){0,2}(?:match|find|found)\w*)\b|n't (?:match|find)",
+    re.IGNORECASE,
+)
+_UNPUNCTUATED = str.maketrans("", "", string.punctuation)
+
+
+class Metric(Protocol):
+    def describe(self) -> Any:
+        """JSON for a run's identity."""
+
+    def scores(self, example: Example, outputs: Sequence[str]) -> list[float | None]:
+        """One score for each output; None where it could not be judged."""
+
+
+MetricLike = str | Callable[[str, Sequence[str]], Any]
+
+
+def paper_match(output: str, answers: Sequence[str]) -> bool:
+    """Liu et al.'s substring test (arXiv 2307.03172), traps included, to compare with papers."""
+
+    def normal(text: str) -> str:
+        bare = text.lower().translate(_UNPUNCTUATED)
+        return " ".join(re.sub(r"\b(a|an|the)\b", " ", bare).split())
+
+    first_line = normal(output.strip().partition("\n")[0])
+    return any(normal(answer) in first_line for answer in answers)
+
+
+def token_f1(output: str, answers: Sequence[str], question: str = "") -> float:
+    """SQuAD's F1 against the best answer, leaving out the question's own words.
+
+    Otherwise a wrong reply that restates the question would score nearly as well as a right one.
+    """
+    articles = {"a", "an", "the"}
+    said, best = words(output), 0.0
+    for answer in map(words, answers):
+        # An answer made of the question's words alone ("X or Y?") keeps them.
+        choices: list[set[str]] = [articles | set(words(question)), articles, set()]
+        given = next((found for found in choices if set(answer) - found), set())
+        reply, truth = (Counter(w for w in text if w not in given) for text in (said, answer))
+        if shared := (reply & truth).total():
+            best = max(best, 2 * shared / (reply.total() + truth.total()))
+    return best
+
+
+METRICS: dict[str, Callable[[str, Example], float]] = {
+    "match": lambda output, example: holds_answer(output, example.answers),
+    "paper": lambda output, example: paper_match(output, example.answers),
+    "f1": lambda output, example: token_f1(output, example.answers, example.question),
+}
+MATCHES: dict[str, Callable[[str, Example], float]] = {
+    **METRICS,
+    "all": lambda output, example: all(holds_answer(output, [a]) for a in example.answers),
+    "number": lambda output, example: holds_number(output, example.answers),
+    "amount": lambda output, example: holds_amount(output, example.answers),
+    "none": lambda output, example: bool(_NOTHING.search(output)),
+}
+
+
+@dataclass(frozen=True)
+class Named:
+    name: str = "match"
+
+    def describe(self) -> str:
+        return self.name
+
+    def scores(self, example: Example, outputs: Sequence[str]) -> list[float | None]:
+        return [float(MATCHES[self.name](output, example)) for output in outputs]
+
+
+@dataclass(frozen=True)
+class Custom:
+    """The user's `function(output, answers)`, which gives a bool or a number from 0 to 1."""
+
+    function: Callable[[str, Sequence[str]], Any]
+
+    def describe(self) -> str:
+        name = getattr(self.function, "__qualname__", type(self.function).__qualname__)
+        return f"{name}@{hashlib.sha256(repr(_essence(self.function)).encode()).hexdigest()[:8]}"
+
+    def scores(self, example: Example, outputs: Sequence[str]) -> list[float | None]:
+        found = [self.function(output, list(example.answers)) for output in outputs]
+        for value in found:
+            if not isinstance(value, Real | np.bool_) or not 0 <= float(value) <= 1:
+                raise InputError(
+                    f"The metric gave {value!r:.60}. Return a bool, or a number from 0 to 1."
+                )
+        return [float(value) for value in found]
+
+
+def as_metric(metric: MetricLike | None, examples: Sequence[Example]) -> Metric:
+    """The metric named. `auto` is F1 where the references are whole sentences, else `match`."""
+    if unknown := {example.match for example in examples} - {"", *MATCHES}:
+        raise InputError(f"Unknown match {min(unknown)!r}. Choose from {', '.join(MATCHES)}.")
+    if callable(metric):
+        return Custom(metric)
+    name = str(metric or "auto").lower()
+    if name == "auto":
+        plain = [example.answers for example in examples if example.answers and not example.match]
+        lengths = [min(map(_length, answers)) for answers in plain[:1000]]
+        name = "f1" if lengths and median(lengths) >= _SENTENCE_WORDS else "match"
+    if name not in METRICS:
+        raise InputError(
+            f"Unknown metric {metric!r}. Choose from auto, {', '.join(METRICS)}, "
+            "or name a judge with --judge-model."
+        )
+    return Named(name)
+
+
+def has_reference(example: Example) -> bool:
+    return bool(example.answers) or example.match == "none"
+
+
+def grade(metric: Metric, example: Example, outputs: Sequence[str]) -> list[float | None]:
+    """Scores by the example's own `match` if it has one, else by `metric`. Copies count once."""
+    distinct = list(dict.fromkeys(outputs))
+    metric = Named(example.match) if example.match else metric
+    scores = dict(zip(distinct, metric.scores(example, distinct), strict=True))
+    return [scores[output] for output in outputs]
+
+
+def _length(answer: str) -> float:
+    """In words. In a script without spaces, a word is about two characters."""
+    return max(len(answer.split()), sum(word >= "\u0e00" for word in words(answer)) / 2)
+
+
+def _essence(value: Any) -> Any:
+    """What a function is made of, as far as that is the same in every process.
+
+    Another function must not resume this one's run, and one typed at a prompt has no source.
+    """
+    if isinstance(value, partial):
+        return _essence((value.func, value.args, tuple(value.keywords.items())))
+    if isinstance(value, FunctionType):
+        cells = tuple(cell.cell_contents for cell in value.__closure__ or ())
+        captured = tuple(cell for cell in cells if not callable(cell))
+        return _essence((value.__code__, value.__defaults__, captured))
+    if isinstance(value, CodeType):
+        return value.co_code, value.co_names, _essence(value.co_consts)
+    if isinstance(value, tuple):
+        return tuple(map(_essence, value))
+    if isinstance(value, frozenset):
+        return sorted(map(repr, value))
+    return value if isinstance(value, str | Real) else type(value).__qualname__

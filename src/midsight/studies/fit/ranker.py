@@ -1,0 +1,115 @@
+"""From saved features to a probe and the weights of the fusions."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from midsight.core.profile import Probe
+from midsight.core.types import Example
+from midsight.scorers.base import Case, Scores
+from midsight.scorers.bm25 import Bm25
+from midsight.scorers.cross_encoder import CrossEncoder
+from midsight.scorers.fusion import UNFITTED_WEIGHTS, cheap_signals, cross_encoder_signal
+from midsight.scorers.heads import head_features
+from midsight.studies.fit.softmax import fit_softmax
+
+_FOLDS = 3
+# Chosen on tuning questions for about 400 to fit on. Noise falls as the root of their number.
+_L1_AT_400, _L2 = 0.02, 0.03
+
+
+def extract(case: Case, depth: int, cross_encoder: bool) -> dict[str, np.ndarray]:
+    """All that fitting needs from a model for one question, none of whose documents is blank."""
+    features, lengths = head_features(case, case.documents, depth)
+    arrays = {"features": features, "lengths": lengths}
+    arrays["bm25"] = Bm25().score(case, case.documents).values
+    if cross_encoder and (values := cross_encoder_signal(case)) is not None:
+        arrays[CrossEncoder.name] = values
+    return arrays
+
+
+@dataclass(frozen=True)
+class Sample:
+    """One question with what `extract` gave. `source` names its data set."""
+
+    example: Example
+    arrays: dict[str, np.ndarray]
+    source: str = ""
+
+    @property
+    def gold(self) -> np.ndarray:
+        return np.isin(np.arange(len(self.example.documents)), self.example.gold)
+
+    def heads(self, probe: Probe) -> np.ndarray:
+        return probe.apply(self.arrays["features"], self.arrays["lengths"])
+
+    def signals(self, probe: Probe) -> dict[str, np.ndarray]:
+        question, documents = self.example.question, self.example.documents
+        heads = Scores(self.heads(probe), logits=True)
+        found = cheap_signals(question, documents, heads, self.arrays["bm25"])
+        return found | {
+            name: self.arrays[name] for name in self.arrays.keys() & {CrossEncoder.name}
+        }
+
+
+def fit_probe(samples: Sequence[Sample], start: Probe | None = None) -> Probe:
+    """A sparse probe. It departs from `start` only as far as the questions justify."""
+    shape = samples[0].arrays["features"].shape[1:]
+    before = np.zeros(shape)
+    if start:
+        before[tuple(np.transpose(start.heads))] = start.weights
+    tables = [
+        np.column_stack(
+            [s.arrays["features"].reshape(len(s.gold), -1), np.log(s.arrays["lengths"])]
+        )
+        for s in samples
+    ]
+    found = fit_softmax(
+        tables,
+        [sample.gold for sample in samples],
+        _shares(samples),
+        l1=_L1_AT_400 * (400 / len(samples)) ** 0.5,
+        l2=_L2,
+        start=np.append(before, start.length if start else 0.0),
+    ).round(4)
+    weights = found[:-1].reshape(shape)
+    heads = np.argwhere(weights.any(-1)) if weights.any() else np.zeros((1, 2), int)
+    return Probe(heads.tolist(), weights[tuple(heads.T)].tolist(), float(found[-1]))
+
+
+def fit_fusions(
+    samples: Sequence[Sample], start: Probe | None = None, before: Sequence[dict[str, float]] = ()
+) -> list[dict[str, float]]:
+    """Weights with the cross-encoder, where enough questions have it, and then without.
+
+    The probe's scores come from folds that left the question out, or it would be over-trusted.
+    """
+    probes = [
+        fit_probe([s for number, s in enumerate(samples) if number % _FOLDS != fold], start)
+        for fold in range(_FOLDS)
+    ]
+    signals = [sample.signals(probes[number % _FOLDS]) for number, sample in enumerate(samples)]
+    fusions = []
+    for default in ({**UNFITTED_WEIGHTS, CrossEncoder.name: 0.0}, UNFITTED_WEIGHTS):
+        prior = next((old for old in before if old.keys() == default.keys()), default)
+        usable = [number for number, found in enumerate(signals) if prior.keys() <= found.keys()]
+        if len(usable) < len(samples) / 4:
+            continue
+        weights = fit_softmax(
+            [np.column_stack([signals[number][name] for name in prior]) for number in usable],
+            [samples[number].gold for number in usable],
+            np.ones(len(usable)),
+            l2=(10 if before else 1) / len(usable),
+            start=np.array(list(prior.values())),
+            positive=True,
+        )
+        fusions.append(dict(zip(prior, weights.round(3).tolist(), strict=True)))
+    return fusions
+
+
+def _shares(samples: Sequence[Sample]) -> np.ndarray:
+    """A data set counts by the root of its size, so that a large one does not set the habits."""
+    sizes = Counter(sample.source for sample in samples)
+    return np.array([sizes[sample.source] ** -0.5 for sample in samples])

@@ -1,0 +1,1 @@
+"""What a user runs: a study, then its report and profile."""

@@ -1,0 +1,121 @@
+"""Every study by name, and the summary and report that are drawn from a run's store alone.
+
+A study NAME has `studies/NAME/summary.py` with `summarize(store)`, and `report/NAME.py` with
+`page(store, summary)` and `compare(summaries)`.
+"""
+
+import json
+import math
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from midsight.core.errors import InputError
+from midsight.core.files import write_text
+from midsight.runs.store import FILE, Store, open_run
+
+STUDIES = ("audit", "probe", "attention", "length")
+FORMAT, VERSION = "midsight-summary", 1
+
+Folder = str | os.PathLike[str]
+
+
+@dataclass(frozen=True)
+class Run:
+    """A run's folder, and what its `summary.json` holds."""
+
+    folder: Path
+    summary: dict[str, Any] = field(repr=False)
+
+    @property
+    def report(self) -> Path:
+        return self.folder / "report.html"
+
+
+def finish(folder: Folder) -> Run:
+    """Write the summary, the report and the figures of the run in `folder`, finished or not."""
+    from midsight.report.page import Details, Section, Table
+
+    with open_run(Path(folder)) as store:
+        summary = _summarize(store)
+        text = json.dumps(summary, indent=1, ensure_ascii=False)
+        write_text(store.folder / "summary.json", text + "\n")
+        page = import_module(f"midsight.report.{summary['study']}").page(store, summary)
+    settings = Table(["setting", "value"], list(_flat(summary["settings"])))
+    sections = [*page.sections, Section("Settings", [Details("The run's identity", [settings])])]
+    replace(page, sections=sections, lead=[*page.lead, *_unfinished(summary)]).write(store.folder)
+    return Run(store.folder, summary)
+
+
+def compare(folders: Sequence[Folder], out: Folder) -> Path:
+    """Put several runs on the same charts, in `out`, and return the page's path."""
+    from midsight.report.page import Page, Section, Table
+
+    if (Path(out) / FILE).exists():
+        raise InputError(f"{out} holds a run, whose report would be lost. Choose another --out.")
+    paths = list(dict.fromkeys(Path(folder).resolve() for folder in folders))
+    distinct = len({path.name for path in paths}) == len(paths)
+    summaries = {}
+    for path in paths:
+        with open_run(path) as store:
+            label = path.name if distinct else os.path.relpath(path, os.path.commonpath(paths))
+            summaries[label] = _summarize(store)
+    settings = [dict(_flat(summary["settings"])) for summary in summaries.values()]
+    rows = [["study", *(summary["study"] for summary in summaries.values())]]
+    for key in dict.fromkeys(key for found in settings for key in found):
+        values = [found.get(key) for found in settings]
+        if key == "model.name" or len(set(values)) > 1:
+            rows.append([key, *values])
+    sections = []
+    for study in STUDIES:
+        if runs := {label: s for label, s in summaries.items() if s["study"] == study}:
+            sections += import_module(f"midsight.report.{study}").compare(runs)
+    sections.append(Section("How the runs differ", [Table(["setting", *summaries], rows)]))
+    lead = [f"{label}: {note}" for label, s in summaries.items() for note in _unfinished(s)]
+    headline = f"{len(summaries)} runs compared"
+    return Page("Midsight comparison", headline, sections, lead=lead).write(Path(out))
+
+
+def _summarize(store: Store) -> dict[str, Any]:
+    header = store.header
+    if header["study"] not in STUDIES:
+        raise InputError(
+            f"{store.folder} holds the work of `midsight {header['study']}`, which has no report "
+            "in this release."
+        )
+    found = import_module(f"midsight.studies.{header['study']}.summary").summarize(store)
+    opening = {"format": FORMAT, "version": VERSION, "study": header["study"]}
+    return _as_json({**opening, **found, "units_done": len(store.done()), **header} | found)
+
+
+def _unfinished(summary: Mapping[str, Any]) -> list[str]:
+    done, total = summary["units_done"], summary["units"]
+    text = f"This run is not finished: {done:,} of {total:,} units. Repeat its command to resume."
+    return [text] * (done < total)
+
+
+def _as_json(value: Any) -> Any:
+    """Plain Python values, with null for a number that is not finite."""
+    if isinstance(value, np.ndarray | np.generic):
+        value = value.tolist()
+    if isinstance(value, Mapping):
+        return {str(key): _as_json(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_as_json(item) for item in value]
+    return None if isinstance(value, float) and not math.isfinite(value) else value
+
+
+def _flat(settings: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:
+    for key, value in settings.items():
+        if isinstance(value, Mapping):
+            yield from _flat(value, f"{prefix}{key}.")
+        elif value is not None:
+            yield (
+                prefix + key,
+                ", ".join(map(str, value)) if isinstance(value, list) else str(value),
+            )

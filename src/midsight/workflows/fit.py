@@ -1,0 +1,180 @@
+"""`midsight.fit`"""
+
+import os
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from midsight.core.errors import InputError
+from midsight.core.profile import Profile
+from midsight.core.types import Dataset, Example
+from midsight.data.load import load_examples
+from midsight.fixes.base import FixLike
+from midsight.grading.metrics import has_reference
+from midsight.reader import Reader
+from midsight.runs.execute import Execution, execute
+from midsight.runs.store import Result, open_run
+from midsight.runs.study import Cost, Study
+from midsight.scorers.heads import default_depth
+from midsight.scorers.slot_bias import measure_slot_bias
+from midsight.studies.audit.plan import listed
+from midsight.studies.audit.verdict import MIN_QUESTIONS
+from midsight.studies.fit.ranker import Sample, extract, fit_fusions, fit_probe
+from midsight.workflows.audit import audit
+from midsight.workflows.finishing import Run
+from midsight.workflows.readers import as_reader, suited
+
+DEFAULT_QUESTIONS = 100
+CANDIDATES = ("focus", "focus:margin=3", "steer")
+
+_FEWEST = 6
+_MOST_TO_CHOOSE_ON = 200
+_SLOT_BIAS_QUESTIONS = 3
+
+
+@dataclass(frozen=True)
+class Features:
+    """The task that saves one question's features."""
+
+    depth: int
+    cross_encoder: bool
+
+    def run(self, reader: Reader, unit: Example, earlier: dict[str, Any] | None) -> Result:
+        case = reader.case(unit.question, unit.documents)
+        return Result({}, extract(case, self.depth, self.cross_encoder))
+
+    def cost(self, reader: Reader, unit: Example) -> Cost:
+        case = reader.case(unit.question, unit.documents)
+        return Cost(1, len(case.local.tokens.encode(case.message(case.filled)).ids))
+
+
+def fit(
+    model: Any,
+    data: Any = None,
+    *,
+    questions: int = DEFAULT_QUESTIONS,
+    documents: int | None = None,
+    fixes: FixLike | Sequence[FixLike] = CANDIDATES,
+    cross_encoder: bool = True,
+    seed: int = 0,
+    columns: Any = None,
+    out: str | os.PathLike[str] | None = None,
+    runs: str | os.PathLike[str] | None = None,
+    workers: int | None = None,
+    scheduler: str | None = None,
+    progress: Callable[[int, int], None] | None = None,
+    **options: Any,
+) -> Profile:
+    """Fit the probe and the fusion on some of the questions, and choose a fix on the others.
+
+    `model` is a `Reader`, or whatever `midsight.load` takes, with its `options`. The profile is
+    saved to `out`, if given. The work is kept in the folder `runs`, so calling again resumes.
+    """
+    if out is not None and Path(out).exists():
+        Profile.load(out)  # only a profile may be replaced
+    reader = as_reader(model, **options)
+    if not reader.is_local:
+        raise InputError("Fitting reads a model's insides. For an endpoint, run `midsight audit`.")
+    for fix in listed(fixes):
+        reader.fix(fix)
+    dataset = _dataset(data, questions, documents, seed, columns)
+    if options.get("template") is None:
+        reader = suited(reader, dataset)
+    fitting, choosing = _split(dataset)
+    execution = Execution(workers, scheduler, progress)
+    folder = None if runs is None else Path(runs)
+    profile = _fit_scorers(reader, fitting, cross_encoder, folder, execution)
+    evidence: dict[str, Any] = {
+        "data": dataset.name,
+        "left_out": dataset.left_out,
+        "fitted_on": len(fitting.examples),
+    }
+    if choosing.examples:
+        run = audit(
+            replace(reader, profile=profile),
+            choosing,
+            slots=3,
+            fixes=fixes if any(map(has_reference, choosing.examples)) else None,
+            scorers=("fusion", "heads", "bm25"),
+            gap=False,
+            seed=seed,
+            template=profile.template,
+            out=folder and folder / "audit",
+            **vars(execution),
+        )
+        assert isinstance(run, Run)
+        evidence["verdict"], recall = run.summary["headline"], run.summary["recall"]
+        evidence["recall_at_1"] = {scorer: recall[scorer]["1"]["mean"] for scorer in recall}
+        if (run.folder / "profile.json").exists():
+            profile = Profile.load(run.folder / "profile.json")
+    profile = replace(profile, evidence=profile.evidence | evidence)
+    if out is not None:
+        profile.save(out)
+    return profile
+
+
+def _dataset(data: Any, questions: int, documents: int | None, seed: int, columns: Any) -> Dataset:
+    if data is not None:
+        return load_examples(
+            data, questions=questions, documents=documents, seed=seed, columns=columns
+        )
+    # Some questions that need several documents keep a fix that drops them from winning.
+    tasks = ("bios", "bios", "lists") if (documents or 10) > 5 else ("bios",)
+    parts = [
+        load_examples(task, questions=questions, documents=documents, seed=seed * 3 + n).examples
+        for n, task in enumerate(tasks)
+    ]
+    return Dataset("generated", tuple(chain(*zip(*parts, strict=True)))[:questions])
+
+
+def _split(dataset: Dataset) -> tuple[Dataset, Dataset]:
+    """Questions to fit on, and other questions to choose a fix on, if there are enough."""
+    usable = [example for example in dataset.examples if example.gold]
+    if len(usable) < _FEWEST:
+        raise InputError(
+            f"Fitting needs at least {_FEWEST} questions with a gold document or an answer that a "
+            f"document holds, and {dataset.name} gave {len(usable)}. Give more questions."
+        )
+    count = min(_MOST_TO_CHOOSE_ON, max(MIN_QUESTIONS, len(usable) * 2 // 5))
+    count = count if len(usable) - count >= _FEWEST else 0
+    fitting = tuple(map(_without_blanks, usable[count:]))
+    return replace(dataset, examples=fitting), replace(dataset, examples=tuple(usable[:count]))
+
+
+def _without_blanks(example: Example) -> Example:
+    kept = [i for i, d in enumerate(example.documents) if i in example.gold or not d.blank]
+    documents = tuple(example.documents[index] for index in kept)
+    return replace(example, documents=documents, gold=tuple(map(kept.index, example.gold)))
+
+
+def _fit_scorers(
+    reader: Reader, dataset: Dataset, cross_encoder: bool, runs: Path | None, execution: Execution
+) -> Profile:
+    """A profile with a fitted probe. One that the reader already has is the starting point."""
+    assert reader.engine is not None
+    start, examples = reader.profile, dataset.examples
+    depth = start.probe.depth if start.probe else default_depth(reader.engine.layers)
+    task = Features(depth, cross_encoder)
+    study = Study("fit", task, examples, {"data": dataset.digest(), **vars(task)})
+    with open_run(execute(study, reader, runs and runs / "features", execution)) as store:
+        samples = [Sample(example, store.arrays(n)) for n, example in enumerate(examples)]
+    biases = [
+        measure_slot_bias(case, case.documents)
+        for example in examples[:_SLOT_BIAS_QUESTIONS]
+        if len(example.documents) == len(examples[0].documents)
+        for case in [reader.case(example.question, example.documents)]
+    ]
+    return Profile(
+        reader.engine.name,
+        reader.engine.fingerprint,
+        reader.template,
+        reader.max_new_tokens,
+        fix=start.fix,
+        probe=fit_probe(samples, start.probe),
+        fusions=fit_fusions(samples, start.probe, start.fusions),
+        slot_bias=np.mean(biases, 0).round(3).tolist(),
+    )

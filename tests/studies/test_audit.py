@@ -1,0 +1,149 @@
+"""The audit of a local model: its sweep, its records and its resume."""
+
+from dataclasses import replace
+from random import Random
+
+import numpy as np
+import pytest
+from fake_server import FakeServer
+
+import midsight
+from midsight import Document, Example, MidsightError
+from midsight.cli.main import main
+from midsight.core.types import Dataset
+from midsight.report.charts import Chart
+from midsight.studies.audit.records import prompts
+from midsight.studies.audit.task import recall
+from midsight.studies.sweep import choose_slots, sweeps
+
+
+@pytest.fixture(autouse=True)
+def _no_drawing(monkeypatch):
+    monkeypatch.setattr(Chart, "save", lambda chart, folder: "")
+
+
+def data(questions, **changes):
+    def example(number):
+        documents = tuple(Document(f"Town {number} has {k} mills.") for k in range(4))
+        return replace(Example(f"Mills of {number}?", documents, ("1",), (1,)), **changes)
+
+    return Dataset("mills", tuple(map(example, range(questions))))
+
+
+def test_only_the_gold_moves_and_it_moves_as_a_block():
+    rng = Random(0)
+    for trial in range(100):
+        size = rng.randint(5, 20)
+        gold = tuple(sorted(rng.sample(range(size), rng.randint(1, 3))))
+        example = Example(f"q{trial}", tuple(Document(str(i)) for i in range(size)), ("a",), gold)
+        slots = {count: choose_slots(None, count) for count in (4, size)}
+        for sweep, count in zip(sweeps(example, slots, "answers", 0), slots, strict=True):
+            others = set()
+            for slot, order in sweep.orders.items():
+                shown = [sweep.kept[index] for index in order]
+                places = [place for place, index in enumerate(shown, 1) if index in gold]
+                assert len(set(shown)) == count
+                assert slot in places == list(range(places[0], places[0] + len(gold)))
+                others.add(tuple(index for index in shown if index not in gold))
+            assert len(others) == 1
+
+
+def test_slots_and_tied_scores():
+    assert choose_slots(None, 10) == (1, 3, 5, 8, 10)
+    assert choose_slots(None, 3) == (1, 2, 3)
+    for gold in np.eye(10, dtype=bool):
+        assert recall(np.zeros(10), gold) == pytest.approx([0.1, 0.3])
+    assert recall(np.array([5.0, 4, 3, 3]), np.array([False, False, True, False])) == [0, 0.5]
+
+
+def test_each_record_is_what_answering_alone_gives(reader, tmp_path):
+    examples = data(1).examples
+    run = midsight.audit(reader, data(1), fixes="steer:scorer=calibrated,reorder", out=tmp_path)
+    records = [record for record, _ in prompts(tmp_path)]
+    assert len(records) == 4 * 3 + 2
+    plain = {(r["number"], r["slot"]): r["order"] for r in records if r["fix"] == "none"}
+    for record in records:
+        given = plain.get((record["number"], record["slot"]), record["order"])
+        documents = [examples[record["number"]].documents[index] for index in given]
+        fix = record["fix"] if record["slot"] else "none"
+        alone = reader.answer(record["question"], documents, fix)
+        assert alone.text == record["output"]
+        assert [given[index] for index in alone.sources] == record["order"]
+    assert run.summary["verdict"] == "too-few-questions"
+    assert {"attention", "calibrated", "shortest"} <= run.summary["recall"].keys()
+    assert run.summary["fixes"]["reorder"]["seconds"] > 0
+
+
+def test_a_resumed_run_has_the_same_records(reader, tmp_path):
+    def stop(done, total):
+        if done == 1:
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        midsight.audit(reader, data(2), out=tmp_path / "a", progress=stop)
+    for name in "ab":
+        midsight.audit(reader, data(2), out=tmp_path / name)
+    first, second = ((tmp_path / name / "records.jsonl").read_bytes() for name in "ab")
+    assert first == second != b""
+
+
+def test_a_random_model_is_invalid_and_gets_its_gap(reader, tmp_path):
+    options = {"fixes": "none", "slots": 2, "scorers": [], "max_new_tokens": 1}
+    summary = midsight.audit(reader, data(20, answers=("zebra",)), out=tmp_path, **options).summary
+    assert (summary["verdict"], summary["cause"]) == ("invalid", "fails-with-gold-alone")
+    assert summary["gap"]["prompts"] == 40
+    assert summary["fixes"]["none"]["cut_share"] > 0.9
+    assert any("--max-new-tokens" in warning for warning in summary["warnings"])
+
+
+def test_gold_without_answers_audits_the_ranking(reader, tmp_path):
+    summary = midsight.audit(reader, data(2, answers=()), out=tmp_path).summary
+    assert (summary["measure"], summary["usage"]["calls"]) == ("ranking", 0)
+    assert summary["recall"]["shortest"]["1"]["mean"]["value"] == 0.25
+    assert [record["slot"] for record, _ in prompts(tmp_path)] == [1, 2, 3, 4] * 2
+
+
+def test_a_fix_is_tuned_on_questions_that_are_not_reported(reader, tmp_path):
+    fix = "channel:samples=2:tokens=64:candidates=1:questions=1"
+    summary = midsight.audit(reader, data(10), fixes=fix, slots=2, out=tmp_path).summary
+    assert summary["questions"] == 2
+    assert summary["notes"]["left_out"] == {"kept for tuning a fix": 8}
+    assert not reader.fix(summary["fixes"][fix]["method"]).fixes[0].needs_tuning
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"max_new_tokens": 4090}, "too long"),
+        ({"slots": [1, 9]}, "no slot 9"),
+        ({"documents": 1}, "two slots"),
+        ({"fixes": "stear"}, "Unknown fix"),
+        ({"margin": 0}, "margin"),
+        ({"fixes": "reorder:recency=1"}, "date"),
+    ],
+)
+def test_a_refused_command_does_not_block_the_corrected_one(reader, tmp_path, options, message):
+    with pytest.raises(MidsightError, match=message):
+        midsight.audit(reader, data(1), out=tmp_path, **options)
+    assert midsight.audit(reader, data(1), fixes="none", out=tmp_path).summary["questions"] == 1
+
+
+def test_a_dry_run_counts_and_writes_nothing(model_folder, tmp_path, capsys):
+    line = ["audit", "kv", "--model", model_folder, "--questions", "4", "--documents", "3"]
+    line += ["--fixes", "none", "--max-new-tokens", "2", "--out", str(tmp_path / "run")]
+    assert main([*line, "--dry-run"]) == 0
+    assert "20 calls" in capsys.readouterr().out
+    assert not (tmp_path / "run").exists()
+    assert main(line) == 0
+    rebuilt = list(prompts(tmp_path / "run"))
+    assert len(rebuilt) == 20
+    assert "JSON data" in rebuilt[0][1].text
+
+
+def test_a_local_run_resumes_after_its_judge_was_silent(reader, tmp_path):
+    with FakeServer(lambda prompt: "Hmm") as server:
+        judge = midsight.load("fake", base_url=server.url)
+        options = {"judge": judge, "slots": 2, "fixes": "none", "scorers": [], "out": tmp_path}
+        assert midsight.audit(reader, data(20), **options).summary["failures"]
+        server.answer = lambda prompt: "Yes"
+        assert not midsight.audit(reader, data(20), **options).summary["failures"]
