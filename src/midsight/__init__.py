@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from midsight.core.prompt import Template as Template
     from midsight.core.types import Document as Document
     from midsight.core.types import Example as Example
+    from midsight.core.types import Turn as Turn
     from midsight.opening import load as load
     from midsight.reader import Answer as Answer
     from midsight.reader import Layout as Layout
@@ -25,6 +26,7 @@ _HOMES = {
     "Ranking": "reader",
     "Reader": "reader",
     "Template": "core.prompt",
+    "Turn": "core.types",
     "audit": "workflows.audit",
     "fit": "workflows.fit",
     "load": "opening",

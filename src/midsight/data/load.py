@@ -18,6 +18,8 @@ from midsight.data.tables.downloads import PUBLIC, download
 from midsight.data.tables.formats import KNOWN, read_records
 from midsight.data.tables.sources import file_records, object_records
 
+DEMO_FIXES = ("focus:scorer=cross-encoder:keep=1", "focus:scorer=cross-encoder:keep=3")
+
 
 def load_examples(
     data: Any = None,
@@ -43,8 +45,10 @@ def load_examples(
             raise InputError("Both DATA and --corpus were given. Pass one of them.")
         folder = Path(corpus).expanduser()
         return plant_facts(folder, questions=questions, documents=documents, seed=seed)
-    task = "bios" if data is None else _known_name(data)
-    if task in TASKS:
+    if data is None:
+        demo = generate("bios", questions=questions, documents=documents, seed=seed)
+        return replace(demo, fixes=DEMO_FIXES)
+    if (task := _known_name(data)) in TASKS:
         return generate(task, questions=questions, documents=documents, seed=seed)
 
     chosen, many = parse_columns(columns), documents is not None and not as_given
@@ -55,7 +59,8 @@ def load_examples(
             return replace(data, examples=data.examples[:questions])
         source = read_records(object_records(data.examples), data.name, {}, many_reports=False)
         source = replace(source, template=data.template)
-        return replace(build(source, data.name, questions, documents, seed), fixes=data.fixes)
+        built = build(source, data.name, questions, documents, seed)
+        return replace(built, fixes=data.fixes, generated=data.generated)
     if not isinstance(data, str | os.PathLike):
         source = read_records(object_records(data), "The data", chosen, many_reports=many)
         return replace(build(source, "The data", questions, documents, seed), name="data")
@@ -69,7 +74,8 @@ def load_examples(
     if path.suffix.lower() in (".beancount", ".bean"):
         from midsight.data.ledger_questions import ledger_dataset
 
-        return ledger_dataset(path, questions=questions, documents=documents, seed=seed)
+        made = ledger_dataset(path, questions=questions, documents=documents, seed=seed)
+        return replace(made, generated=True)
     if path.is_dir():
         source = read_beir(path)
     else:

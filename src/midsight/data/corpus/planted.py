@@ -59,7 +59,7 @@ def plant_facts(
             f"Files passed over, as their names do not end in .txt or the like: {skipped}."
         )
     examples = draw_examples("corpus", make, questions, size, seed)
-    return Dataset(folder.resolve().name, examples, notes=tuple(notes))
+    return Dataset(folder.resolve().name, examples, notes=tuple(notes), generated=True)
 
 
 def _files(folder: Path) -> tuple[list[Path], int]:

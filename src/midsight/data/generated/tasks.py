@@ -153,4 +153,4 @@ def generate(
     task: str, *, questions: int | None = None, documents: int | None = None, seed: int = 0
 ) -> Dataset:
     examples = draw_examples(task, TASKS[task], questions, documents, seed)
-    return Dataset(task, examples, template="kv" if task == "kv" else None)
+    return Dataset(task, examples, template="kv" if task == "kv" else None, generated=True)
