@@ -13,6 +13,7 @@ from tokenizers import Tokenizer
 
 from midsight.core.errors import InputError, ModelError
 from midsight.core.prompt import Message, Prompt, Span
+from midsight.text.reasoning import answer_so_far, final_answer
 
 _USER, _SYSTEM = "\ue000user\ue000", "\ue000system\ue000"
 # Some chat templates print today's date, which would change a run's prompts overnight.
@@ -33,11 +34,9 @@ class Tokens:
         self._backend = Tokenizer.from_str(tokenizer.backend_tokenizer.to_str())
         self._backend.no_truncation()
         self._backend.no_padding()
-        self._control = {
-            number
-            for number, token in self._backend.get_added_tokens_decoder().items()
-            if token.content.strip()
-        }
+        added = self._backend.get_added_tokens_decoder()
+        self._control = {number for number, token in added.items() if token.content.strip()}
+        self._special = {number: token.content for number, token in added.items() if token.special}
         self._frames: dict[bool, tuple[str, str]] = {}
         opens_with_bos = tokenizer("a").input_ids[0] == tokenizer.bos_token_id
         self._bos = tokenizer.bos_token if opens_with_bos else ""
@@ -71,6 +70,22 @@ class Tokens:
 
     def decode(self, ids: Sequence[int]) -> str:
         return str(self._backend.decode(list(ids), skip_special_tokens=True))
+
+    def reply(self, ids: Sequence[int], prompt: Prompt, arriving: bool = False) -> str | None:
+        """The final answer in the `ids` that followed `prompt`, or None while the model reasons.
+
+        With `arriving`, what may be the start of a mark is held back, as a stream needs.
+        """
+        # Only the template's own text can open the reasoning: a document may quote any mark.
+        tails = [tail for _, tail in tuple(self._frames.values()) if prompt.text.endswith(tail)]
+        opened = any(final_answer(tail) is None for tail in tails)
+        marked = self._backend.decode(list(ids), skip_special_tokens=False)
+        text = (answer_so_far if arriving else final_answer)(marked, opened)
+        if text is None:
+            return None
+        for number in self._special.keys() & set(ids):
+            text = text.replace(self._special[number], "")
+        return text.strip()
 
     def _frame(self, system: bool) -> tuple[str, str]:
         """What stands before and after the user's text."""

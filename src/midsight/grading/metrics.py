@@ -8,7 +8,6 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from numbers import Real
-from statistics import median
 from types import CodeType, FunctionType
 from typing import Any, Protocol
 
@@ -22,7 +21,6 @@ from midsight.text.quantities import holds_amount, holds_number
 CORRECT = 0.5
 """A score of at least this counts as correct."""
 
-_SENTENCE_WORDS = 6
 _NOTHING = re.compile(
     r"\b(?:none|nothing|no (?:\w+ ){0,2}(?:match\w*|entry|entries|transactions?)"
     r"|(?:not|n't|cannot) (?:\w+ ){0,2}(?:match|find|found)\w*)\b|n't (?:match|find)",
@@ -70,12 +68,14 @@ def token_f1(output: str, answers: Sequence[str], question: str = "") -> float:
     return best
 
 
-METRICS: dict[str, Callable[[str, Example], float]] = {
+DEFAULT = "answer"
+METRICS: dict[str, Callable[[str, Example], float | None]] = {
+    DEFAULT: lambda output, example: holds_answer(output, example.answers),
     "match": lambda output, example: holds_answer(output, example.answers),
     "paper": lambda output, example: paper_match(output, example.answers),
     "f1": lambda output, example: token_f1(output, example.answers, example.question),
 }
-MATCHES: dict[str, Callable[[str, Example], float]] = {
+MATCHES: dict[str, Callable[[str, Example], float | None]] = {
     **METRICS,
     "all": lambda output, example: all(holds_answer(output, [a]) for a in example.answers),
     "number": lambda output, example: holds_number(output, example.answers),
@@ -86,13 +86,14 @@ MATCHES: dict[str, Callable[[str, Example], float]] = {
 
 @dataclass(frozen=True)
 class Named:
-    name: str = "match"
+    name: str = DEFAULT
 
     def describe(self) -> str:
         return self.name
 
     def scores(self, example: Example, outputs: Sequence[str]) -> list[float | None]:
-        return [float(MATCHES[self.name](output, example)) for output in outputs]
+        found = (MATCHES[self.name](output, example) for output in outputs)
+        return [None if score is None else float(score) for score in found]
 
 
 @dataclass(frozen=True)
@@ -115,20 +116,34 @@ class Custom:
         return [float(value) for value in found]
 
 
+@dataclass(frozen=True)
+class Settled:
+    """Scores by `first`, and by `judge` where that is unsure."""
+
+    first: Metric
+    judge: Metric
+
+    def describe(self) -> dict[str, Any]:
+        return {"metric": self.first.describe(), **self.judge.describe()}
+
+    def scores(self, example: Example, outputs: Sequence[str]) -> list[float | None]:
+        found = dict(zip(outputs, grade(self.first, example, outputs), strict=True))
+        if unsure := [output for output, score in found.items() if score is None]:
+            found |= zip(unsure, self.judge.scores(example, unsure), strict=True)
+        return [found[output] for output in outputs]
+
+
 def as_metric(metric: MetricLike | None, examples: Sequence[Example]) -> Metric:
-    """The metric named. `auto` is F1 where the references are whole sentences, else `match`."""
+    """The metric named. `auto` is the default, `answer`."""
     if unknown := {example.match for example in examples} - {"", *MATCHES}:
         raise InputError(f"Unknown match {min(unknown)!r}. Choose from {', '.join(MATCHES)}.")
     if callable(metric):
         return Custom(metric)
     name = str(metric or "auto").lower()
-    if name == "auto":
-        plain = [example.answers for example in examples if example.answers and not example.match]
-        lengths = [min(map(_length, answers)) for answers in plain[:1000]]
-        name = "f1" if lengths and median(lengths) >= _SENTENCE_WORDS else "match"
+    name = DEFAULT if name == "auto" else name
     if name not in METRICS:
         raise InputError(
-            f"Unknown metric {metric!r}. Choose from auto, {', '.join(METRICS)}, "
+            f"Unknown metric {metric!r}. Choose from {', '.join(METRICS)}, "
             "or name a judge with --judge-model."
         )
     return Named(name)
@@ -141,14 +156,10 @@ def has_reference(example: Example) -> bool:
 def grade(metric: Metric, example: Example, outputs: Sequence[str]) -> list[float | None]:
     """Scores by the example's own `match` if it has one, else by `metric`. Copies count once."""
     distinct = list(dict.fromkeys(outputs))
-    metric = Named(example.match) if example.match else metric
+    if example.match and not isinstance(metric, Settled):
+        metric = Named(example.match)
     scores = dict(zip(distinct, metric.scores(example, distinct), strict=True))
     return [scores[output] for output in outputs]
-
-
-def _length(answer: str) -> float:
-    """In words. In a script without spaces, a word is about two characters."""
-    return max(len(answer.split()), sum(word >= "\u0e00" for word in words(answer)) / 2)
 
 
 def _essence(value: Any) -> Any:
