@@ -15,8 +15,10 @@ import numpy as np
 
 from midsight.core.errors import InputError
 from midsight.core.types import Example
+from midsight.grading.answer import gives_answer, gives_every_answer, gives_number
 from midsight.text.matching import holds_answer, words
 from midsight.text.quantities import holds_amount, holds_number
+from midsight.text.reasoning import final_answer
 
 CORRECT = 0.5
 """A score of at least this counts as correct."""
@@ -70,7 +72,7 @@ def token_f1(output: str, answers: Sequence[str], question: str = "") -> float:
 
 DEFAULT = "answer"
 METRICS: dict[str, Callable[[str, Example], float | None]] = {
-    DEFAULT: lambda output, example: holds_answer(output, example.answers),
+    DEFAULT: gives_answer,
     "match": lambda output, example: holds_answer(output, example.answers),
     "paper": lambda output, example: paper_match(output, example.answers),
     "f1": lambda output, example: token_f1(output, example.answers, example.question),
@@ -82,6 +84,8 @@ MATCHES: dict[str, Callable[[str, Example], float | None]] = {
     "amount": lambda output, example: holds_amount(output, example.answers),
     "none": lambda output, example: bool(_NOTHING.search(output)),
 }
+# What the default makes of an example's own match. The others keep to the plain one.
+_STRICT = {"all": gives_every_answer, "number": gives_number}
 
 
 @dataclass(frozen=True)
@@ -92,7 +96,10 @@ class Named:
         return self.name
 
     def scores(self, example: Example, outputs: Sequence[str]) -> list[float | None]:
-        found = (MATCHES[self.name](output, example) for output in outputs)
+        name = example.match or self.name
+        check = (_STRICT.get(name) if self.name == DEFAULT else None) or MATCHES[name]
+        answers = map(final_answer, outputs) if self.name == DEFAULT else outputs
+        found = (None if answer is None else check(answer, example) for answer in answers)
         return [None if score is None else float(score) for score in found]
 
 
@@ -156,7 +163,7 @@ def has_reference(example: Example) -> bool:
 def grade(metric: Metric, example: Example, outputs: Sequence[str]) -> list[float | None]:
     """Scores by the example's own `match` if it has one, else by `metric`. Copies count once."""
     distinct = list(dict.fromkeys(outputs))
-    if example.match and not isinstance(metric, Settled):
+    if example.match and not isinstance(metric, Named | Settled):
         metric = Named(example.match)
     scores = dict(zip(distinct, metric.scores(example, distinct), strict=True))
     return [scores[output] for output in outputs]

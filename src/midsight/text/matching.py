@@ -6,14 +6,14 @@ from collections.abc import Iterable
 from decimal import Decimal
 
 # Thai, Lao, Myanmar, Khmer, kana and Han put no spaces between words.
-_UNSPACED = re.compile(
+UNSPACED = re.compile(
     "[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\uf900-\ufaff"
     "\U00020000-\U0003134f]"
 )
-_LETTER = r"(?:[^\W_]|[\u0300-\u036f\u0900-\u0963\u0966-\u0eff\u1000-\u109f\u1780-\u17ff])"
+LETTER = r"(?:[^\W_]|[\u0300-\u036f\u0900-\u0963\u0966-\u0eff\u1000-\u109f\u1780-\u17ff])"
 _WORD = re.compile(
-    r"(?P<sign>(?<![\w-])-[$€£¥]?)?(?P<number>(?>\d{1,3}(?:,\d{3})+(?!\d)|\d+)(?:\.\d+)?+)(?!\w)"
-    rf"|(?P<word>(?:\d+\.(?=\d))?{_LETTER}+)"
+    r"(?P<sign>(?<![\w-])-[$€£¥]?)?(?P<number>(?>\d{1,3}(?:,\d{3}){1,40}(?!\d)|\d+)(?:\.\d+)?+)(?!\w)"
+    rf"|(?P<word>(?:\d+\.(?=\d))?{LETTER}+)"
 )
 _INITIALS = re.compile(r"\b(?:[a-z]\.){2,}")
 _ARTICLES = frozenset({"a", "an", "the"})
@@ -25,7 +25,7 @@ def words(text: str) -> list[str]:
     text = _INITIALS.sub(lambda match: match[0].replace(".", "") + " ", text)
     return [
         match["word"] or _number(match["number"], bool(match["sign"]))
-        for match in _WORD.finditer(_UNSPACED.sub(r" \g<0> ", text))
+        for match in _WORD.finditer(UNSPACED.sub(r" \g<0> ", text))
     ]
 
 

@@ -12,8 +12,8 @@ _SYMBOLS = {
     "¥": {"JPY", "CNY"},
     "₹": {"INR"},
 }
-_SPOKEN = {"dollar": "$", "euro": "€", "pound": "£", "yen": "¥", "rupee": "₹"}
-_SCALES = {"thousand": 3, "k": 3, "million": 6, "m": 6, "billion": 9, "bn": 9, "percent": -2}
+SPOKEN = {"dollar": "$", "euro": "€", "pound": "£", "yen": "¥", "rupee": "₹"}
+SCALES = {"thousand": 3, "k": 3, "million": 6, "m": 6, "billion": 9, "bn": 9, "percent": -2}
 _COUNTS = "zero one two three four five six seven eight nine ten eleven twelve"
 _SYMBOL = f"[{''.join(_SYMBOLS)}]"
 _CODE = r"[A-Z][A-Z0-9]{2,23}"
@@ -22,15 +22,15 @@ _CITATION = re.compile(r"\[\d+\]")
 _QUANTITY = re.compile(
     rf"(?:\b(?P<code_before>{_CODE}) ?(?<!\d)(?=[-\d]))?(?P<open>\()?(?P<minus>(?<![\w)])-)?"
     rf"(?:(?P<symbol>{_SYMBOL}) ?(?P<inner>[-(])?)?(?<![\d.])(?<!\d,(?=\d{{3}}\b))"
-    r"(?P<digits>(?>\d{1,3}(?:,\d{3})+(?!\d)|\d{1,40}(?!\d))(?:\.\d{1,40})?+)(?P<close>%?\))?"
-    rf"(?: ?(?P<scale>%|(?i:{'|'.join(_SCALES)})\b))?"
-    rf"(?: ?(?P<after>{_SYMBOL}(?! ?\d)|{_CODE}\b|(?i:{'|'.join(_SPOKEN)})))?"
+    r"(?P<digits>(?>\d{1,3}(?:,\d{3}){1,40}(?!\d)|\d{1,40}(?!\d))(?:\.\d{1,40})?+)(?P<close>%?\))?"
+    rf"(?: ?(?P<scale>%|(?i:{'|'.join(SCALES)})\b))?"
+    rf"(?: ?(?P<after>{_SYMBOL}(?! ?\d)|{_CODE}\b|(?i:{'|'.join(SPOKEN)})))?"
 )
 
 
 def currencies(unit: str) -> set[str]:
     """The codes that a symbol or a word such as `dollars` may stand for."""
-    return _SYMBOLS.get(_SPOKEN.get(unit.lower().removesuffix("s"), unit), set())
+    return _SYMBOLS.get(SPOKEN.get(unit.lower().removesuffix("s"), unit), set())
 
 
 def holds_number(text: str, answers: Sequence[str]) -> bool:
@@ -43,7 +43,7 @@ def holds_number(text: str, answers: Sequence[str]) -> bool:
         values = [_signed(match)]
         if match["close"] and "(" in (match["open"], match["inner"]):
             values.append(-values[0])  # an accountant's minus, or only an aside
-        stated = _SCALES.get(scale, 0)
+        stated = SCALES.get(scale, 0)
         # Where the answers give the scale, a reply that names another is wrong.
         for power in {stated} if stated > 0 and len(wanted) > 1 else {0, stated}:
             if any(_agree(value, answer.scaleb(-power)) for value in values for answer in wanted):
