@@ -99,7 +99,8 @@ def as_given(
         if gold_only or not row.listed:
             own = [*example.documents, *row.unlisted_gold]
             size = documents or max(DEFAULT_DOCUMENTS, len(own))
-            mined = miner.mine(example.question, size - len(own), own, Leaks(example, own))
+            taken = [*own, *row.barred]
+            mined = miner.mine(example.question, size - len(own), taken, Leaks(example, own))
             counts["mined"] += len(mined)
             gold = own if row.labelled else [own[i] for i in _found(example)]
             example = _with(example, _scatter(own[:size], mined, example, seed), gold)
@@ -139,7 +140,8 @@ def _usual_size(source: Source, miner: Miner) -> int:
         if len(row.example.documents) > max(1, len(row.example.gold))
     )
     if 2 * len(sizes) <= len(filled):
-        return max(2, min(DEFAULT_DOCUMENTS, len(miner.pool)))
+        barred = max((len(row.barred) for row in source.rows), default=0)
+        return max(2, min(DEFAULT_DOCUMENTS, len(miner.pool) - barred))
     # Where short rows cannot be filled up they are lost, so take a size that most of them reach.
     return min(MAX_OWN_DOCUMENTS, sizes[len(sizes) // (4 if source.closed else 2)])
 
@@ -167,8 +169,8 @@ def _choose(
 def _fit(row: Row, size: int, need: Need, miner: Miner, seed: int, done: Counter[str]) -> Example:
     """The row with exactly `size` documents. `done` counts what that took."""
     example = row.example
-    if not example.question:
-        raise _Unusable("no question")
+    if row.unusable or not example.question:
+        raise _Unusable(row.unusable or "no question")
     if example.pinned or example.match == "none":
         if len(example.documents) != size:
             raise _Unusable("a fixed list of documents of another length")
@@ -196,7 +198,7 @@ def _fit(row: Row, size: int, need: Need, miner: Miner, seed: int, done: Counter
         else:
             kept.append(document)
             room -= 1
-    mined = miner.mine(example.question, room, own, leaks)
+    mined = miner.mine(example.question, room, [*own, *row.barred], leaks)
     if len(mined) < room:
         raise _Unusable(TOO_FEW)
     done["mined"] = room

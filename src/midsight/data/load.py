@@ -15,7 +15,7 @@ from midsight.data.tables.beir import is_beir, read_beir
 from midsight.data.tables.cells import field_name
 from midsight.data.tables.columns import parse_columns
 from midsight.data.tables.downloads import PUBLIC, download
-from midsight.data.tables.formats import KNOWN, read_records
+from midsight.data.tables.reading import KNOWN, read_records
 from midsight.data.tables.sources import file_records, object_records
 
 DEMO_FIXES = ("focus:scorer=cross-encoder:keep=1", "focus:scorer=cross-encoder:keep=3")

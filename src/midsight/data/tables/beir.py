@@ -8,8 +8,9 @@ from typing import Any
 from midsight.core.errors import InputError
 from midsight.core.types import Document, Example
 from midsight.data.tables.cells import as_fields, as_number, as_passage, as_text
+from midsight.data.tables.records import located
 from midsight.data.tables.rows import Row, Source
-from midsight.data.tables.sources import file_records, located
+from midsight.data.tables.sources import file_records
 
 _KNOWN = ("id", "text", "title", "queryid", "corpusid", "score")
 _JUDGEMENTS = ("qrels/test.*", "qrels/dev.*", "qrels/*.*", "qrels.*")
@@ -20,7 +21,11 @@ def is_beir(folder: Path) -> bool:
 
 
 def read_beir(folder: Path) -> Source:
-    """The queries that have judgements. Gold is what scores above 0, the best first."""
+    """The queries that have judgements. Gold is what scores above 0, the best first.
+
+    As in BEIR's own evaluation, the document with the query's id is no distractor: in Quora and
+    ArguAna it is the query itself.
+    """
     qrels = _first(folder, *_JUDGEMENTS)
     queries = {
         key: document.text.strip() for key, document in _by_id(_first(folder, "queries.*")).items()
@@ -39,10 +44,11 @@ def read_beir(folder: Path) -> Source:
             unknown += 1
     rows = []
     for query in filter(scores.__contains__, queries):
+        own = (corpus[query],) if query in corpus else ()
         best = sorted(scores[query].items(), key=lambda pair: -pair[1])
         gold = tuple(corpus[key] for key, score in best if score > 0)
         example = Example(queries[query], gold, gold=tuple(range(len(gold))))
-        rows.append(Row(example, listed=False, any_gold=True))
+        rows.append(Row(example, listed=False, any_gold=True, barred=own))
     if not rows:
         raise InputError(f"No line of {qrels} names a known query and document. Check the ids.")
     notes = [f"The judgements are those of {qrels.relative_to(folder).as_posix()}."]

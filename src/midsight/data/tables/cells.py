@@ -143,6 +143,13 @@ def as_fields(value: object, what: str) -> dict[str, Any]:
     return {field_name(name): item for name, item in value.items()}
 
 
+def inside(value: object) -> dict[str, Any]:
+    """The fields of a mapping, or of a cell that spells one out. Anything else has none."""
+    if isinstance(value, str) and value.lstrip().startswith("{"):
+        value = structured(value)
+    return as_fields(value, "A field") if isinstance(value, Mapping) else {}
+
+
 def as_number(value: Any) -> float | None:
     """A finite number, or None for anything else."""
     try:

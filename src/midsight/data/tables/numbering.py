@@ -1,7 +1,7 @@
 """Whether gold numbers count from 0, count from 1, or are ids. One way holds for a whole file."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from itertools import islice
 
@@ -23,7 +23,7 @@ _Readings = dict[str, dict[int, tuple[int, ...]]]
 """For each numbering, the gold of the rows that it fits."""
 
 
-def settle_numbers(rows: list[Row], places: Mapping[int, str]) -> tuple[list[Row], list[str]]:
+def settle_numbers(rows: list[Row], places: Sequence[str]) -> tuple[list[Row], list[str]]:
     """The rows with their numbers as gold indices, and notes. `places` says where each row is."""
     labels = {at: row.numbers for at, row in enumerate(rows) if row.numbers}
     if not labels:

@@ -4,11 +4,11 @@ from collections import defaultdict
 from collections.abc import Mapping
 from typing import Any
 
-from midsight.data.tables.cells import as_fields, as_number, structured
-from midsight.data.tables.columns import Columns
-from midsight.data.tables.sources import Record, located
+from midsight.data.tables.cells import as_number, structured
+from midsight.data.tables.columns import Columns, slot
+from midsight.data.tables.records import Record, located
 
-_LABELS = ("isgold", "gold", "isrelevant", "relevant", "relevance", "label")
+_LABELS = (slot("gold"), "isgold", "gold", "isrelevant", "relevant", "relevance", "label")
 _FLAGS = {"true": 1, "yes": 1, "false": 0, "no": 0, "": 0}
 _NOTE = "Rows with the same question were read as one question with several documents."
 
@@ -20,18 +20,19 @@ def gathered(records: list[Record], columns: Columns) -> list[Record]:
 
     Read row by row, each retrieved passage would pass for the gold of its question.
     """
-    groups: dict[tuple[str, str], dict[str, _Pair]] = defaultdict(dict)
+    groups: dict[tuple[str, ...], dict[str, _Pair]] = defaultdict(dict)
     for place, value in records:
-        fields = as_fields(value, "A row") if isinstance(value, Mapping) else {}
+        fields = value if isinstance(value, dict) else {}
         question, text = columns.get("question", fields), columns.get("documents", fields)
         with located(place):
             if not (isinstance(question, str) and question and isinstance(structured(text), str)):
                 return records
-        group = groups[question.strip(), str(columns.get("answers", fields))]
+        rest = (str(columns.get(role, fields)) for role in ("answers", "history"))
+        group = groups[question.strip(), *rest]
         group.setdefault(text, (place, fields))
     if sum(map(len, groups.values())) < 2 * len(groups):
         return records
-    columns.notes.append(_NOTE)
+    columns.note(_NOTE)
     return [_joined(group, columns) for group in groups.values()]
 
 

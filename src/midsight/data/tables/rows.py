@@ -29,6 +29,10 @@ class Row:
     """Whether each gold document is enough alone, so that some may be left out."""
     numbers: Numbers | None = None
     """Gold that is not yet in `example`. No row of a `Source` has any."""
+    barred: tuple[Document, ...] = ()
+    """Passages that must not be mined for this question."""
+    unusable: str = ""
+    """Why, according to the file, a study cannot use the question."""
 
     @property
     def labelled(self) -> bool:

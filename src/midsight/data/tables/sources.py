@@ -1,43 +1,27 @@
-"""Files and Python objects to records: mappings of fields, each with the place it came from."""
+"""Files and Python objects to records."""
 
-import csv
 import gzip
 import io
 import json
 import re
+import zipfile
 import zlib
 from collections.abc import Collection, Iterable, Iterator, Mapping
-from contextlib import contextmanager
-from itertools import islice, tee
 from pathlib import Path
-from typing import Any
 
 from midsight.core.errors import InputError
-from midsight.data.tables.cells import blank, check_depth, field_name, too_deep
+from midsight.data.tables.cells import blank, check_depth, too_deep
+from midsight.data.tables.records import Record, located, unique
+from midsight.data.tables.sheets import text_records, workbook_records
 
 MAX_BYTES = 1 << 30
 MAX_RECORDS = 2_000_000
 MAX_EXPANSION = 200
 FREE_EXPANSION = 64 << 20
 """A compressed file may always expand to this many bytes, however small it is."""
-HEADER_LINES = 50
-
-Record = tuple[str, Any]
-"""Where it stands, as `FILE, line 3`, and what it holds."""
 
 _SPACE = re.compile(r"\s*")
-_RULE = re.compile(r"```|[-:]{3,}")
-"""What Markdown puts below a table's header, or at the end of a block."""
 _CURE = "Split the file, or take a sample of it."
-
-
-@contextmanager
-def located(place: str) -> Iterator[None]:
-    """Puts `place` before the message of an `InputError` raised inside."""
-    try:
-        yield
-    except InputError as error:
-        raise InputError(f"{place}: {error}") from None
 
 
 def read_bytes(path: Path) -> bytes:
@@ -73,7 +57,10 @@ def file_records(path: Path, known: Collection[str]) -> list[Record]:
     if raw.startswith(b"PAR1"):
         return _bounded(_parquet(raw, path), path)
     if raw.startswith(b"PK\x03\x04"):
-        raise InputError(f"{path} is a workbook or an archive. Save its table as CSV UTF-8.")
+        check_archive(raw, path)
+        return _bounded(workbook_records(raw, path, known), path)
+    if raw.startswith(b"\xd0\xcf\x11\xe0"):
+        raise InputError(f"{path} is an old or encrypted workbook. Save it as plain .xlsx or CSV.")
     text = decode(raw, path)
     del raw
     if "\0" in text[:1000]:
@@ -82,7 +69,7 @@ def file_records(path: Path, known: Collection[str]) -> list[Record]:
     braced = text.startswith(("{", "["), _skip(text, 0)) and suffix not in (".csv", ".tsv")
     if braced or suffix in (".json", ".jsonl", ".ndjson"):
         return _bounded(_json(text, path), path)
-    return _bounded(_table(text, path, known), path)
+    return _bounded(text_records(text, path, known), path)
 
 
 def object_records(data: object) -> list[Record]:
@@ -129,22 +116,23 @@ def _check_expansion(path: Path, stored: int, expanded: int) -> None:
         )
 
 
+def check_archive(raw: bytes, path: Path) -> None:
+    """Refuses a zip file that is damaged, or that expands too far."""
+    try:
+        with zipfile.ZipFile(io.BytesIO(raw)) as archive:
+            expanded = sum(part.file_size for part in archive.infolist())
+    except (zipfile.BadZipFile, ValueError, NotImplementedError):
+        raise InputError(f"{path} is damaged or encrypted. Save it again.") from None
+    _check_expansion(path, len(raw), expanded)
+
+
 def _skip(text: str, start: int) -> int:
     return _SPACE.match(text, start).end()  # type: ignore[union-attr]
 
 
-def _unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    fields = dict(pairs)
-    if len(fields) < len(pairs):
-        for name, value in pairs:
-            if value is not fields[name] and value != fields[name]:
-                raise InputError(f"The field {name!r:.60} is given twice. Keep one.")
-    return fields
-
-
 def _json(text: str, path: Path) -> Iterator[Record]:
     """Values that follow one another, as in JSON Lines, or that stand in an array."""
-    decoder = json.JSONDecoder(object_pairs_hook=_unique, strict=False)
+    decoder = json.JSONDecoder(object_pairs_hook=unique, strict=False)
     at, line, counted, in_array = 0, 1, 0, False
     while (at := _skip(text, at)) < len(text):
         if text[at] == ("]" if in_array else "["):
@@ -169,68 +157,6 @@ def _json(text: str, path: Path) -> Iterator[Record]:
         at += text.startswith(",", at)
     if in_array:
         raise InputError(f"{path}, line {line}: the array never closes. Was the file cut short?")
-
-
-def _table(text: str, path: Path, known: Collection[str]) -> Iterator[Record]:
-    csv.field_size_limit(max(csv.field_size_limit(), MAX_BYTES))
-    lines = io.StringIO(text, newline=None)
-    top = [line[:100_000] for line in islice(lines, HEADER_LINES)]
-
-    def fit(choice: tuple[int, str]) -> tuple[int, int]:
-        cells = next(csv.reader([top[choice[0]]], delimiter=choice[1], skipinitialspace=True))
-        named = len({name for cell in cells if (name := field_name(cell)) in known})
-        return named, len(cells) if named or choice[0] == 0 else 0
-
-    if not top:
-        return
-    skipped, delimiter = max(((n, mark) for n in range(len(top)) for mark in ",;\t|"), key=fit)
-    lines.seek(0)
-    parsed, written = tee(islice(lines, skipped, None))
-    reader = csv.reader(parsed, delimiter=delimiter, skipinitialspace=True, strict=True)
-    header: list[str] = []
-    while True:
-        start = reader.line_num
-        place = f"{path}, line {skipped + start + 1}"
-        with located(place):
-            try:
-                cells = [cell.strip() for cell in next(reader)]
-            except StopIteration:
-                return
-            except csv.Error as error:
-                raise InputError(
-                    f"A quotation mark is not closed or not doubled ({error}). Repair the row."
-                ) from None
-            spanned = list(islice(written, reader.line_num - start))
-            if delimiter == "\t" and _are_rows(spanned, len(header)):
-                raise InputError(
-                    "A cell opens a quotation mark that is only closed on line "
-                    f"{skipped + reader.line_num}, so the rows up to there would be one cell. "
-                    "Remove the mark, or save the file as CSV or JSON Lines."
-                )
-            if not header:
-                header = cells
-                while header and not header[-1]:
-                    header.pop()
-                continue
-            if any(cells[len(header) :]):
-                raise InputError(
-                    f"The row has {len(cells)} cells but the header has {len(header)}. Put "
-                    f"quotation marks around a cell that holds {delimiter!r}, or name the column."
-                )
-            cells = (cells + [""] * len(header))[: len(header)]
-            pairs = zip(header, cells, strict=True)
-            fields = _unique([pair for pair in pairs if pair[0]])
-        if cells != header and not _RULE.fullmatch("".join(cells)):
-            yield place, fields
-
-
-def _are_rows(lines: list[str], width: int) -> bool:
-    """Whether the lines of one record are each a row. Unlike commas, tabs are rare in prose."""
-    filled = [line.rstrip() for line in lines if line.strip()]
-    widths = [line.count("\t") + 1 for line in filled]
-    if len(filled) < 2 or any(line.startswith("\t") for line in filled):
-        return False
-    return 1 < min(widths) <= max(widths) <= width
 
 
 def _parquet(raw: bytes, path: Path) -> Iterator[Record]:

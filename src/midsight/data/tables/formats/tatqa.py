@@ -14,17 +14,29 @@ from midsight.data.tables.cells import (
     field_name,
     structured,
 )
+from midsight.data.tables.formats.base import Reading
+from midsight.data.tables.records import Fields
 from midsight.data.tables.rows import Row
 
-ONE = "Each question stays within its own report. Pass --documents to add other reports."
-MANY = (
+MARKS = ("table", "paragraphs", "questions")
+
+_ONE = "Each question stays within its own report. Pass --documents to add other reports."
+_MANY = (
     "Each question stands among the tables and paragraphs of several reports. Questions and "
     "documents name their report, since one question could fit many."
 )
 _POWERS = {"thousand": 3, "million": 6, "billion": 9, "percent": -2}
 
 
-def report_rows(report: Mapping[str, Any], label: str) -> Iterator[Row]:
+def read(fields: Fields, reading: Reading) -> list[Row] | None:
+    if not fields.keys() >= set(MARKS):
+        return None
+    reading.reports += 1
+    reading.columns.note(_MANY if reading.many_reports else _ONE)
+    return list(_rows(fields, f"R{reading.reports:03}" if reading.many_reports else ""))
+
+
+def _rows(report: Fields, label: str) -> Iterator[Row]:
     """With a `label`, the questions and documents say which report they belong to."""
     title = f"Report {label}" if label else ""
     documents, places = [Document(_table(report["table"]), title)], {}
@@ -51,7 +63,7 @@ def report_rows(report: Mapping[str, Any], label: str) -> Iterator[Row]:
         yield Row(Example(question, tuple(documents), answers, tuple(gold), kind, match))
 
 
-def _choice(fields: Mapping[str, Any], name: str, *choices: str) -> str:
+def _choice(fields: Fields, name: str, *choices: str) -> str:
     """Which of `choices` the field names, or nothing where it is empty, as in the test split."""
     given = as_text(fields.get(field_name(name)), f"The {name}")
     for choice in ("", *choices):

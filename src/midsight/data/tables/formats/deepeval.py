@@ -1,0 +1,41 @@
+"""DeepEval: `retrieval_context` is what was retrieved, and `context` is the gold."""
+
+import re
+from typing import Any
+
+from midsight.core.errors import InputError
+from midsight.data.tables.cells import as_list, structured
+from midsight.data.tables.formats.base import Reading
+from midsight.data.tables.records import Fields
+
+MARKS = ("retrievalcontext",)
+_JOINT = re.compile(r"(?<! )\||\|(?! )")
+_TABLE = re.compile(r"\| ?:?-{3,}")
+_NOTE = "DeepEval's contexts were split at the bars that join them."
+
+
+def read(fields: Fields, reading: Reading) -> Fields:
+    columns, found = reading.columns, dict(fields)
+    free = columns.chosen.get("documents", "").casefold() != "context"
+    if free and "context" in fields and not columns.find("gold", fields):
+        found = columns.put(found, gold=_texts(found.pop("context"), "context", reading))
+    if (holder := columns.find("documents", found)) and not columns.whole:
+        found[holder] = _texts(found[holder], columns.spelled("documents", holder), reading)
+        if not found[holder] and holder in MARKS and columns.get("gold", found):
+            del found[holder]  # a golden from the synthesizer, for which nothing was retrieved
+    return found
+
+
+def _texts(value: object, name: str, reading: Reading) -> list[Any]:
+    """Its CSV joins texts by a bare bar, so a bar between spaces belongs to a text."""
+    value = structured(value)
+    if not isinstance(value, str) or "|" not in value:
+        return as_list(value)
+    if _TABLE.search(value):
+        raise InputError(
+            f"The column {name!r} holds a table, whose bars cannot be told from those between "
+            "documents. Save the data set as JSON."
+        )
+    reading.columns.note(_NOTE)
+    texts = _JOINT.split(value) if _JOINT.search(value) else value.split("|")
+    return [text.strip() for text in texts if text.strip()]
