@@ -40,7 +40,7 @@ class FakeServer:
     ):
         self.answer, self.latency, self.key, self.usage = answer, latency, key, usage
         self.window, self.refuse, self.rejects = window, refuse, rejects
-        self.bodies, self.headers = [], []
+        self.bodies, self.headers, self.paths = [], [], []
         self.peak = self._busy = 0
         self._lock = threading.Lock()
         self._http = _Server(("127.0.0.1", 0), _Handler)
@@ -62,6 +62,7 @@ class FakeServer:
     def respond(self, path, headers, body):
         with self._lock:
             self.bodies.append(body)
+            self.paths.append(path)
             self.headers.append({name.lower(): value for name, value in headers.items()})
             self._busy += 1
             self.peak = max(self.peak, self._busy)
@@ -73,7 +74,7 @@ class FakeServer:
                 self._busy -= 1
 
     def _objection(self, path, headers, body):
-        if path != "/v1/chat/completions":
+        if path.partition("?")[0] != "/v1/chat/completions":
             return Fault(404, b"404 page not found")
         if self.key and headers["Authorization"] != f"Bearer {self.key}":
             return Fault(401, f"Incorrect API key provided: {headers['Authorization']}")

@@ -1,6 +1,7 @@
 import email.utils
+import json
 import pickle
-import random
+import re
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -16,10 +17,15 @@ from midsight.core.prompt import Message
 from midsight.endpoint import client as endpoint_client
 from midsight.endpoint.access import clean_url, find_key, outgoing_headers
 from midsight.endpoint.endpoint import Endpoint
-from midsight.endpoint.replies import answer_in, answer_so_far
+from midsight.endpoint.faults import retry_after
 
 KEY = "sk-secret-0123456789"
 FUNCTION = {"name": "count", "description": "Give a count.", "parameters": {"type": "object"}}
+GEMINI = b'[{"error": {"message": "Slow down.", "details": [{"retryDelay": "%s"}]}}]'
+ROUTED = (
+    b'{"error": {"message": "Provider returned error", "code": 400, "metadata": {"raw": '
+    b'"{\\"error\\": {\\"message\\": \\"The prompt is too long\\"}}"}}}'
+)
 
 
 @pytest.fixture(autouse=True)
@@ -101,11 +107,48 @@ def test_the_key_is_sent_and_never_shown(server, monkeypatch):
         pickle.dumps(Endpoint("fake", server.url, api_key=KEY))
 
 
+@pytest.mark.parametrize("streamed", [False, True])
+@pytest.mark.parametrize(
+    "echo",
+    [
+        Fault(400, json.dumps({"detail": f"Refused:\n{KEY}"}).encode()),
+        Fault(400, f"key{KEY[:11]}\n{KEY[11:]}"),
+        Fault(422, json.dumps({"detail": [{"input": {"gw": {"pin": 'se"cret'}}}]}).encode()),
+        Fault(403, "api_key=gw%2Fsecret%2B77"),
+        f"Could not bill {KEY} or gw/secret+77.",
+    ],
+)
+def test_no_secret_comes_back(server, echo, streamed):
+    server.answer, pieces = lambda prompt: echo, []
+    extra = {"api_key": "gw/secret+77", "gw": {"pin": 'se"cret'}}
+    endpoint = Endpoint("fake", server.url, api_key=KEY, extra_body=extra)
+    (reply,) = ask(endpoint, "a", on_text=pieces.append if streamed else None)
+    assert "[key]" in f"{reply}"
+    assert not re.search("cret|3456", f"{reply}{''.join(pieces)}")
+    assert "".join(pieces) == reply.text * streamed
+
+
+def test_settings_and_stand_in_keys_are_no_secrets_in_a_reply(server):
+    server.answer = lambda prompt: "none is high"
+    endpoint = Endpoint("fake", server.url, api_key="none", extra_body={"effort": "high"})
+    assert ask(endpoint, "a")[0].text == "none is high"
+
+
+def test_an_azure_url_keeps_its_version(server):
+    url = f"{server.url}/chat/completions?api-version=2024-10-21"
+    endpoint = Endpoint("fake", url, api_key=KEY)
+    assert ask(endpoint, "a")[0].text == "yes"
+    assert server.paths == ["/v1/chat/completions?api-version=2024-10-21"]
+    assert server.headers[0]["api-key"] == KEY
+    assert clean_url(endpoint.base_url) == f"{server.url}?api-version=2024-10-21"
+
+
 @pytest.mark.parametrize(
     "url",
     [
         f"http://me:{KEY}@host.example/v1",
         f"http://host.example/v1?key={KEY}",
+        f"http://host.example/v1?api-version=1&key={KEY}",
         f"http://host.example:{KEY}/v1",
         KEY,
         "localhost:8000/v1",
@@ -172,7 +215,11 @@ def test_prompts_that_always_fail_do_not_condemn_a_working_server(server):
 @pytest.mark.parametrize(
     ("fault", "kind", "tries"),
     [
-        (Fault(429), "error", 3),
+        (Fault(429), "error", 25),
+        (Fault(500, "Context size has been exceeded."), "error", 3),
+        (Fault(429, GEMINI % b"86400s"), "error", 1),
+        (Fault(400, ROUTED), "overflow", 1),
+        (Fault(200, ROUTED), "overflow", 1),
         (Fault(502, b"<html>Bad gateway</html>"), "error", 3),
         (Fault(0), "error", 3),
         (Fault(200, b"<html>"), "error", 3),
@@ -190,14 +237,37 @@ def test_retries_are_bounded_and_only_for_what_may_pass(server, fault, kind, tri
     assert (reply.failure.partition(":")[0], reply.text, len(server.bodies)) == (kind, "", tries)
 
 
-def test_a_retry_waits_as_long_as_the_server_asks(server):
-    server.answer = in_turn(Fault(429, headers={"Retry-After": "0.2"}), "yes")
-    endpoint, start = Endpoint("fake", server.url), time.monotonic()
-    assert ask(endpoint, "a")[0].text == "yes"
-    assert time.monotonic() - start >= 0.2
+class Clock(threading.Event):
+    """Notes each wait, and returns at once."""
+
+    now = 0.0
+
+    def wait(self, seconds):
+        self.now += seconds
+
+
+@pytest.mark.parametrize(
+    ("fault", "tries"),
+    [
+        (Fault(429), 14),
+        (Fault(429, headers={"Retry-After": "60"}), 2),
+        (Fault(429, GEMINI % b"60s"), 2),
+        (Fault(200, b'{"error": {"code": 429, "message": "Limited upstream."}}'), 14),
+    ],
+)
+def test_a_limit_by_the_minute_is_waited_out(server, monkeypatch, fault, tries):
+    monkeypatch.setattr(endpoint_client, "FIRST_WAIT", 0.5)
+    clock = Clock()
+    server.answer = lambda prompt: fault if clock.now < 60 else "yes"
+    body = {"model": "fake", "messages": [{"content": "a"}], "max_tokens": 9}
+    assert endpoint_client.Client(server.url, None, 4, 9, {}).send(body, clock).content == "yes"
+    assert len(server.bodies) <= tries + 1
+
+
+def test_retry_after_may_be_a_date():
     date = email.utils.formatdate(time.time() + 60, usegmt=True)
-    assert 30 < endpoint_client.retry_after(date) <= 60
-    assert endpoint_client.retry_after("soon") == 0
+    assert 30 < retry_after(date) <= 60
+    assert retry_after("soon") == 0
 
 
 def test_a_timeout_is_tried_once_more(server):
@@ -253,15 +323,9 @@ def test_reasoning_that_is_cut_off_before_any_tag_is_unfinished(server):
     assert len(server.bodies) == 3
 
 
-def test_streamed_text_is_always_the_start_of_the_answer():
-    rng = random.Random(0)
-    for _ in range(300):
-        thought, answer = ("".join(rng.choices("ab <>/\n", k=rng.randrange(9))) for _ in range(2))
-        opener = rng.choice(["<think>", "\n<think>", ""])
-        content = f"{opener}{thought}X</think>{answer}"
-        assert answer_in(content) == answer.strip()
-        for size in range(len(content) + 1):
-            assert answer.strip().startswith(answer_so_far(content[:size], not opener))
+def test_a_cut_that_only_usage_shows(server):
+    server.answer = lambda prompt: "word " * int(prompt)
+    assert [r.finished for r in ask(Endpoint("fake", server.url), "15", "16")] == [True, False]
 
 
 def test_a_broken_stream_is_a_failure_and_is_not_repeated(server):

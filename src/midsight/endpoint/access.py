@@ -7,15 +7,16 @@ from urllib.parse import urlsplit
 from midsight.core.errors import InputError
 
 _EXAMPLE = "such as http://localhost:8000/v1"
+_VERSION = re.compile(r"api-version=[\w.-]{1,24}", re.ASCII)  # Azure's
 
 
 def clean_url(base_url: str) -> str:
     """The API's root. Runs store it, so one that could hold a secret is refused, unquoted."""
-    text = str(base_url).strip()
-    if re.search(r"[@?#]", text):
+    text, mark, query = str(base_url).strip().partition("?")
+    if re.search("[@#]", text) or (mark and not _VERSION.fullmatch(query)):
         raise InputError(
-            "The base URL must hold no user name, password or query, since runs record it. "
-            f"Give a plain one, {_EXAMPLE}, and put the key in MIDSIGHT_API_KEY."
+            "The base URL must hold no user name, password or query but api-version, since runs "
+            f"record it. Give a plain one, {_EXAMPLE}, and put the key in MIDSIGHT_API_KEY."
         )
     try:
         parts = urlsplit(text)
@@ -25,7 +26,7 @@ def clean_url(base_url: str) -> str:
     if not usable or not text.isprintable() or re.search(r"[\s\\]", text):
         raise InputError(f"The base URL must be an http:// or https:// address, {_EXAMPLE}.")
     path = parts.path.rstrip("/").removesuffix("/chat/completions")
-    return f"{parts.scheme}://{parts.netloc.lower()}{path}"
+    return f"{parts.scheme}://{parts.netloc.lower()}{path}{mark}{query}"
 
 
 def is_openai(url: str) -> bool:
@@ -60,4 +61,7 @@ def outgoing_headers(url: str, key: str | None, built: Mapping[str, str]) -> dic
             "content-length": built["content-length"],
             "user-agent": "midsight",
         }
+    # Azure takes a key in a header of its own, and only an Entra token, a JWT, as a bearer's.
+    if key and _VERSION.search(url) and not key.startswith("eyJ"):
+        headers["api-key"] = key
     return headers | ({"authorization": f"Bearer {key}"} if key else {})

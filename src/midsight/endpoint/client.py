@@ -1,30 +1,29 @@
 """One chat request through the official client: its retries, and what each error means."""
 
-import email.utils
-import json
 import os
 import random
 import re
-import time
-from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
 from threading import Event, Lock
 from typing import Any
+from urllib.parse import parse_qsl
 
 import openai
 
 from midsight.core.errors import Cancelled, ServerUnusable
 from midsight.endpoint.access import find_key, is_openai, outgoing_headers
-from midsight.endpoint.replies import UNFINISHED, Completion, read_completion, read_stream
+from midsight.endpoint.faults import Fault, read_fault
+from midsight.endpoint.redaction import Redactor
+from midsight.endpoint.replies import Completion, read_completion, read_stream
+from midsight.text.reasoning import UNFINISHED
 
-FIRST_WAIT, LONGEST_BACKOFF, LONGEST_WAIT = 0.5, 8.0, 120.0
+FIRST_WAIT, LONGEST_WAIT = 0.5, 120.0
+_DOUBLINGS = 4
+# Limits are by the minute. So many waits outlast one twice over, unless the server names longer.
+_LIMITED_TRIES, _LIMITED_SECONDS = 24, 300.0
 _CONNECT_SECONDS = 10.0
 
-_OVERFLOW = re.compile(
-    r"exceed_context_size|context[ _](length|size|window)|maximum model length"
-    r"|(prompt|input) is too long|input token count.*exceeds|`inputs` tokens",
-    re.IGNORECASE,
-)
 _OBJECTION = re.compile(
     r"unsupported|not support|unknown|unrecogni[sz]ed|not (permitted|allowed)|requires|only"
     r"|deprecated|invalid (tool_choice|temperature)",
@@ -42,17 +41,48 @@ _OPTIONAL = {
 }
 
 
+@dataclass
+class _Tries:
+    """Of one request. A rate limit uses up none of the `retries`, unless there are none."""
+
+    retries: int
+    served: int = 0
+    faults: int = 0
+    timeouts: int = 0
+    limited: int = 0
+    waited: float = 0.0
+
+    def wait(self, fault: Fault, served: int) -> float | None:
+        """Seconds until the next try, or None. `served` counts the client's replies so far."""
+        doublings = min(self.faults + self.limited, _DOUBLINGS)
+        wait = max(fault.asked, FIRST_WAIT * 2.0**doublings * random.uniform(0.75, 1))
+        if fault.status == 429 and self.retries:
+            if served > self.served:  # others get through, so this one's turn will come
+                self.served, self.limited, self.waited = served, min(self.limited, _DOUBLINGS), 0.0
+            self.limited, self.waited = self.limited + 1, self.waited + wait
+            spent = self.limited > _LIMITED_TRIES or self.waited > _LIMITED_SECONDS
+        else:
+            self.faults, self.timeouts = self.faults + 1, self.timeouts + fault.timed_out
+            spent = self.faults > self.retries or self.timeouts > 1
+        return wait if fault.passing and not spent and fault.asked <= LONGEST_WAIT else None
+
+
 class Client:
     """Thread-safe. It remembers the fields that the server rejects, and leaves them out."""
 
-    def __init__(self, url: str, api_key: str | None, retries: int, timeout: float) -> None:
+    def __init__(
+        self, url: str, api_key: str | None, retries: int, timeout: float, extra: Mapping[str, Any]
+    ) -> None:
         self._url, self._retries, self._timeout = url, retries, timeout
         self._key = find_key(url, os.environ, api_key)
         self._rejected: frozenset[str] = frozenset()
         self._lock = Lock()
-        self._reached = False
+        self._redactor = Redactor(self._key, extra)
+        self._reached, self._served = False, 0
+        root, _, query = url.partition("?")
         self._openai = openai.OpenAI(
-            base_url=url,
+            base_url=root,
+            default_query=dict(parse_qsl(query)),
             api_key="set-by-the-hook",
             max_retries=0,  # its own retries would repeat an overflow, and cannot be cancelled
             timeout=openai.Timeout(timeout, connect=min(timeout, _CONNECT_SECONDS)),
@@ -70,7 +100,7 @@ class Client:
         retry: bool = True,
     ) -> Completion:
         """Raises ServerUnusable when no other request could succeed either."""
-        faults: Counter[bool] = Counter()  # by whether they were timeouts
+        tries = _Tries(self._retries * retry)
         streamed = Event()
 
         def heard(content: str) -> None:
@@ -78,31 +108,30 @@ class Client:
                 raise Cancelled("The work was cancelled.")
             streamed.set()
             assert on_content is not None
-            on_content(content)
+            on_content(self._redactor.reply(content, arriving=True))
 
         while not stop.is_set():
             sent = self._fitted(body)
             try:
                 completion = self._post(sent, heard if on_content else None)
-                self._reached = True
-                return completion
+                self._reached, self._served = True, self._served + 1
+                return self._cleaned(completion, body["max_tokens"])
             except (openai.APIError, ValueError) as error:
-                fault = error
-            status, text = getattr(fault, "status_code", None), self._quote(fault)
-            self._reached |= not isinstance(fault, openai.APIConnectionError)
-            if status not in (401, 429) and _OVERFLOW.search(text):
+                fault = read_fault(error, self._timeout)
+            text = self._quote(fault)
+            self._reached |= fault.connected
+            if fault.overflow:
                 cure = "Use fewer documents, or give the server a longer context."
                 return Completion(failure=f"overflow: the prompt does not fit. {cure} ({text})")
-            if status == 400 and "output limit was reached" in text:
-                return Completion(failure=UNFINISHED)
-            if status in (400, 422, 500) and self._learn(sent, text):
+            if fault.status == 400 and "output limit was reached" in fault.text:
+                return Completion(finish="length", failure=UNFINISHED)
+            if fault.status in (400, 422, 500) and self._learn(sent, fault.text[:300]):
                 continue
-            self._raise_if_hopeless(fault, status, text, body["model"])
-            wait = _wait(fault, faults.total())
-            faults[isinstance(fault, openai.APITimeoutError)] += 1
-            spent = faults.total() > self._retries or faults[True] > 1
-            if wait is None or spent or streamed.is_set() or not retry:
-                return Completion(failure=f"error: {text}")
+            self._raise_if_hopeless(fault, text, body["model"])
+            wait = tries.wait(fault, self._served)
+            if wait is None or streamed.is_set():
+                cure = " Lower --concurrency, or give the server a longer context." * fault.crowded
+                return Completion(failure=f"error: {text}{cure}")
             stop.wait(wait)
         raise Cancelled("The work was cancelled.")
 
@@ -115,6 +144,17 @@ class Client:
             path, body=body, cast_to=object, stream=True, stream_cls=openai.Stream[object]
         ) as chunks:
             return read_stream(chunks, on_content)
+
+    def _cleaned(self, completion: Completion, limit: int) -> Completion:
+        """Without secrets, and marked as cut where only its count of tokens shows that."""
+        hide = self._redactor.reply
+        cut = (completion.completion_tokens or 0) >= limit and completion.finish != "content_filter"
+        return replace(
+            completion,
+            content=hide(completion.content),
+            arguments=completion.arguments and hide(str(completion.arguments)),
+            finish="length" if cut else completion.finish,
+        )
 
     def _set_headers(self, request: Any) -> None:
         headers = outgoing_headers(self._url, self._key, request.headers)
@@ -139,12 +179,12 @@ class Client:
             self._rejected |= {name}
         return True
 
-    def _raise_if_hopeless(self, fault: Any, status: int | None, text: str, model: str) -> None:
-        where = f"The server at {self._url}"
+    def _raise_if_hopeless(self, fault: Fault, text: str, model: str) -> None:
+        where, status = f"The server at {self._url}", fault.status
         if status == 401:  # not quoted, since servers repeat part of the key
             verb = "rejected the key" if self._key else "needs a key"
             raise ServerUnusable(f"{where} {verb} (HTTP 401). Put a valid one in MIDSIGHT_API_KEY.")
-        if status == 402 or "insufficient_quota" in text:
+        if status == 402 or "insufficient_quota" in fault.text:
             raise ServerUnusable(
                 f"{where} says that the account's credit is spent ({text}). Add some."
             )
@@ -158,46 +198,12 @@ class Client:
                 f"{where} redirects (HTTP {status}), and documents are sent only to the address "
                 "that you name. Give the final one as --base-url."
             )
-        # The client's HTTP library differs between its releases, so the cause is known by name.
-        if not self._reached and type(fault.__cause__).__name__.startswith("Connect"):
+        if fault.refused and not self._reached:
             raise ServerUnusable(
                 f"{where} cannot be reached ({text}). Start it, or check --base-url."
             )
 
-    def _quote(self, fault: Exception) -> str:
-        """The error on one short line, without the key."""
-        if isinstance(fault, openai.APIStatusError):
-            said = fault.body
-            if isinstance(said, dict) and said.get("message"):
-                said = " ".join(str(said[k]) for k in ("message", "type", "code") if said.get(k))
-            text = f"HTTP {fault.status_code}: {said or 'no message'}"
-        elif isinstance(fault, openai.APITimeoutError):
-            text = f"timed out; --timeout is {self._timeout:g} s"
-        elif isinstance(fault, json.JSONDecodeError):
-            text = "the reply is not JSON"
-        else:
-            text = str(fault.__cause__ or fault)
-        if self._key:
-            text = re.sub(rf"(?<![a-z]){re.escape(self._key)}(?![a-z])", "[key]", text)
+    def _quote(self, fault: Fault) -> str:
+        """The error on one short line, without secrets."""
+        text = self._redactor.error(fault.text)
         return " ".join(text.encode(errors="replace").decode().split())[:300]
-
-
-def _wait(fault: Exception, earlier: int) -> float | None:
-    """Seconds until the next try, or None if there should be none."""
-    backoff = min(FIRST_WAIT * 2 ** min(earlier, 10), LONGEST_BACKOFF) * random.uniform(0.75, 1)
-    if not isinstance(fault, openai.APIStatusError):
-        return float(backoff)
-    if fault.status_code not in (408, 409, 429) and fault.status_code < 500:
-        return None
-    if "Failed to parse" in fault.message:  # llama.cpp, of its model's output: that would recur
-        return None
-    asked = retry_after(fault.response.headers.get("retry-after", ""))
-    return max(asked, backoff) if asked <= LONGEST_WAIT else None
-
-
-def retry_after(header: str) -> float:
-    """The seconds that a Retry-After header asks for, as a number or as a date."""
-    if re.fullmatch(r"[0-9]+(\.[0-9]+)?", header):
-        return float(header)
-    date = email.utils.parsedate_tz(header)
-    return email.utils.mktime_tz(date) - time.time() if date else 0.0

@@ -15,7 +15,8 @@ from midsight.core.prompt import Message
 from midsight.endpoint.access import clean_url
 from midsight.endpoint.client import Client
 from midsight.endpoint.pool import Pool
-from midsight.endpoint.replies import Call, Completion, answer_so_far, as_call, as_reply
+from midsight.endpoint.replies import Call, Completion, as_call, as_reply
+from midsight.text.reasoning import answer_so_far
 
 MAX_CONCURRENCY = 512
 _RESERVED = {"model", "messages", "stream", "max_tokens", "max_completion_tokens"}
@@ -55,7 +56,7 @@ class Endpoint:
         self._extra = _checked_extra(extra_body)
         self._options = {"concurrency": concurrency, "retries": retries, "timeout": timeout}
         self._key_given = api_key is not None
-        self._client = Client(self.base_url, api_key, retries, timeout)
+        self._client = Client(self.base_url, api_key, retries, timeout, self._extra)
         self._pool = Pool(concurrency)
         self._asking, self._counting = Lock(), Lock()
         self._failures: Counter[str] = Counter()
@@ -148,9 +149,9 @@ class Endpoint:
     def _stream(self, body: dict[str, Any], stop: Event, on_text: Callable[[str], None]) -> Reply:
         unmarked, sent = self._opens_unmarked(stop), ""
 
-        def pass_on(text: str) -> None:
+        def pass_on(text: str | None) -> None:
             nonlocal sent
-            if len(text) > len(sent):
+            if text and len(text) > len(sent):
                 on_text(text[len(sent) :])
                 sent = text
 

@@ -7,13 +7,15 @@ from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 from midsight.core.model import Reply
+from midsight.text.reasoning import UNFINISHED, final_answer, first_mark
 
-_TAGS = ("think", "thinking")
-_OPENER = re.compile(f"<(?:{'|'.join(_TAGS)})>")
-_CLOSER = re.compile(f"</(?:{'|'.join(_TAGS)})>")
 _LONGEST_JSON = 4096
 
-UNFINISHED = "unfinished: the token limit came before the answer. Raise --max-new-tokens."
+
+class NoCompletion(ValueError):
+    def __init__(self, body: Any) -> None:
+        super().__init__(f"the reply is no chat completion: {body}")
+        self.body = body
 
 
 @dataclass(frozen=True)
@@ -32,17 +34,17 @@ class Completion:
 
     @property
     def cut_off(self) -> bool:
-        return self.finish == "length"
+        return str(self.finish).lower() in ("length", "max_tokens", "model_length")
 
     @property
     def unmarked(self) -> bool:
         """Whether nothing in it says where reasoning, if there is any, starts or ends."""
-        return not (self.reasoned or _OPENER.search(self.content) or _CLOSER.search(self.content))
+        return not (self.reasoned or first_mark(self.content))
 
     @property
     def lacks_opener(self) -> bool:
         """Whether the chat template opened the reasoning, so that only its end is marked."""
-        return bool(_CLOSER.search(self.content)) and not _OPENER.search(self.content)
+        return first_mark(self.content) == "closer"
 
 
 @dataclass(frozen=True)
@@ -70,7 +72,7 @@ def read_completion(body: Any) -> Completion:
             _count(usage.get("completion_tokens")),
         )
     except (LookupError, TypeError, AttributeError):
-        raise ValueError(f"the reply is no chat completion: {body}") from None
+        raise NoCompletion(body) from None
     if completion.finish in ("error", "abort"):
         raise ValueError("the server broke off its reply")
     return completion
@@ -94,29 +96,16 @@ def read_stream(chunks: Iterable[Any], on_content: Callable[[str], None]) -> Com
     return read_completion({"choices": [choice], "usage": usage})
 
 
-def answer_in(content: str, opens_unmarked: bool = False) -> str:
-    """What follows the reasoning, which quotes the documents and so must never be scored."""
-    *before, last = _CLOSER.split(content)
-    if opens_unmarked and not before:
-        return ""
-    return _OPENER.split(last)[0].strip()
-
-
-def answer_so_far(content: str, opens_unmarked: bool) -> str:
-    """`answer_in` for a reply that is still arriving: what may be half a tag is held back."""
-    return answer_in(re.sub(r"</?[a-z]*$", "", content), opens_unmarked)
-
-
 def as_reply(completion: Completion, opens_unmarked: bool = False) -> Reply:
     """`opens_unmarked` says that the content starts inside the reasoning."""
-    text, failure = answer_in(completion.content, opens_unmarked), completion.failure
+    text, failure = final_answer(completion.content, opens_unmarked), completion.failure
     if completion.finish == "content_filter":
         failure = "null: the server's content filter withheld the reply."
     elif not text and not failure:
-        unclosed = _OPENER.search(_CLOSER.split(completion.content)[-1])
-        failure = UNFINISHED if completion.cut_off or unclosed else "null: the reply has no text."
+        reasoning = completion.cut_off or text is None
+        failure = UNFINISHED if reasoning else "null: the reply has no text."
     tokens = completion.prompt_tokens, completion.completion_tokens
-    return Reply("" if failure else text, not completion.cut_off, failure, *tokens)
+    return Reply("" if failure else text or "", not completion.cut_off, failure, *tokens)
 
 
 def as_call(completion: Completion, reply: Reply) -> Call:

@@ -52,7 +52,7 @@ def gives_every_answer(reply: str, example: Example) -> bool | None:
 
 
 def gives_number(reply: str, example: Example) -> bool | None:
-    """For a result that was worked out, which may be rounded or stand in an accountant's brackets."""
+    """For a result that was worked out, which may be rounded or negated by brackets."""
     place = setting(example)
     terms = said(reply, place.language, citations=True)
     exact = any(any(Reference(answer, place).places(terms)) for answer in example.answers)
@@ -106,7 +106,7 @@ def _yes_or_no(terms: Terms, place: Setting) -> bool | None:
         if (stated := yes_or_no(part, place.language)) is not None:
             return stated
     first = terms[next(iter(spans(kinds(terms))), slice(0))]
-    restates = keys(first) <= place.asked and len(keys(first)) > len(place.asked) / 3
+    restates = keys(first) <= place.asked and len(keys(first)) >= max(1, len(place.asked) / 3)
     if restates and not declines(first) and "!" not in kinds(place.question):
         return "!" not in kinds(first)
     return None

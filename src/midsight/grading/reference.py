@@ -52,8 +52,9 @@ class Reference:
         term = terms[at]
         if wanted.values and term.values:
             return self._same_value(wanted, terms, at)
-        if wanted.text == term.text:
-            return True
+        if wanted.text == term.text:  # the A of "Vitamin A" is no article
+            article = len(term.text) == 1 and term.kind is Kind.FUNCTION is not wanted.kind
+            return not (article and content(terms[at + 1 : at + 2]))
         names = wanted.capital and term.capital and self.setting.language is ENGLISH
         if wanted.key == term.key:
             return True if not names or self.terms.index(wanted) == at == 0 else None

@@ -65,6 +65,8 @@ def weigh(reference: Reference, terms: Terms, row: str) -> bool | None:
         return True if direct and best == clauses[0] and not echoes else None
     if picks and "R" not in row[last] and not direct and topic(best) <= topic(last):
         return False if led else None
+    if "X" in row[clauses[0]] and _bare(row[clauses[0]]) is False and not direct:
+        return None
     for span in clauses:
         answers = _bare(row[span]) is False and topic(span) > topic(best)
         if answers and not (direct and best.start < span.start):

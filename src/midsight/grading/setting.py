@@ -78,7 +78,12 @@ class Setting:
                 yield slice(places[0], places[-1] + 1)
 
 
-setting = lru_cache(maxsize=16)(Setting)
+def setting(example: Example) -> Setting:
+    """The replies to one example are graded in a row, and share what was read."""
+    return _setting(Example(example.question, tuple(example.documents), (), tuple(example.gold)))
+
+
+_setting = lru_cache(maxsize=4)(Setting)
 
 
 def _is_year(term: Term) -> bool:
