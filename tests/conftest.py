@@ -12,6 +12,13 @@ signal.signal(signal.SIGINT, signal.default_int_handler)
 collect_ignore = ["ledger"] if sys.version_info >= (3, 15) else []
 
 
+@pytest.fixture(scope="session", autouse=True)
+def own_cache(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("MIDSIGHT_CACHE", str(tmp_path_factory.mktemp("cache")))
+        yield
+
+
 @pytest.fixture(scope="session")
 def tokenizer():
     from tiny import tiny_tokenizer  # here, so that tests with no model never import torch

@@ -63,3 +63,25 @@ def isolated_mass(model, prefix, documents, suffix):
     rows = attentions(model, ids, attention_mask=mask, position_ids=torch.tensor([positions]))
     rows = rows[:, :, -len(suffix) :]
     return np.stack([rows[..., owner.numpy() == n].sum(-1) for n in range(len(documents))], -1)
+
+
+@torch.no_grad()
+def greedy_with_offsets(model, ids, spans, offsets, apart, count):
+    """As `greedy`, with `offsets` added on `spans` by every later row. Spans that are `apart` see
+    only what stands before the first, and share their positions."""
+    new, total = [], 0.0
+    first, end = spans[0][0], spans[-1][1]
+    while len(new) < count and model.config.eos_token_id not in new:
+        positions = torch.arange(len(ids) + len(new))
+        mask = torch.full((len(positions), len(positions)), -1e30).triu(1)
+        for (start, stop), offset in zip(spans, offsets, strict=True):
+            mask[end:, start:stop] = float(offset)
+            if apart:
+                mask[start:stop, first:start] = -1e30
+                positions[start:stop] -= start - first
+        positions[end:] += positions[:end].max() + 1 - end
+        inputs = {"attention_mask": mask[None, None], "position_ids": positions[None]}
+        best = model(torch.tensor([ids + new]), **inputs).logits[0, -1].log_softmax(-1).max(-1)
+        new.append(int(best.indices))
+        total += float(best.values)
+    return new, total

@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Any
 
 from midsight.core.errors import InputError
 from midsight.core.model import Model
-from midsight.core.profile import UNFITTED_FIX, UNFITTED_SCORER, Profile, shipped_profiles
+from midsight.core.profile import UNFITTED_SCORER, Profile, shipped_profiles
 from midsight.core.prompt import TemplateLike
 from midsight.reader import Reader
-from midsight.scorers.heads import default_depth
+from midsight.scorers.head_features import default_depth
 
 if TYPE_CHECKING:
     from midsight.engine.engine import Engine
@@ -128,7 +128,7 @@ def _profile(given: Profile | None, model: Model, engine: "Engine | None") -> Pr
         )
     if given is None:
         scorer = shipped.scorer if shipped else UNFITTED_SCORER if engine else "bm25"
-        given = Profile(model.name, scorer=scorer, fix=UNFITTED_FIX if engine else "none")
+        given = Profile(model.name, scorer=scorer, fix="reorder" if engine else "none")
     # A probe belongs to the model that scores, not to the endpoint.
     fitted = shipped or Profile(model.name)
     return replace(given, probe=fitted.probe, fusions=fitted.fusions)

@@ -1,20 +1,23 @@
 """The front door: rank documents, lay them out, and answer from them."""
 
+import warnings
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from midsight.core.errors import InputError, ModelError, PromptTooLong
+from midsight.core.errors import DocumentsDropped, InputError, ModelError, PromptTooLong
 from midsight.core.model import Model, Reply
 from midsight.core.profile import Profile
 from midsight.core.prompt import Prompt, Template, TemplateLike, as_template
-from midsight.core.types import DocumentLike, as_documents, check_text
+from midsight.core.types import DocumentLike, TurnLike, as_documents, as_history, check_text
 from midsight.fixes.base import FixLike, Plan, Stack
 from midsight.fixes.registry import as_fix
-from midsight.scorers.base import Case, Scorer
+from midsight.fixes.room import best_that_fit
+from midsight.scorers.base import Case, Order, Scorer
 from midsight.scorers.registry import as_scorer
+from midsight.scorers.relevance import relevance
 
 if TYPE_CHECKING:
     from midsight.engine.engine import Engine
@@ -31,7 +34,9 @@ class Ranking:
     """That each document is the one that answers. Only a fitted scorer has them."""
     prompt: Prompt | None = field(default=None, repr=False)
     cut: list[int] = field(default_factory=list)
-    """Documents that a cross-encoder read only the start of."""
+    """Documents that the scorer read only the start of."""
+    relevance: list[float] = field(default_factory=list)
+    """From 0 to 1, and comparable across calls. It falls along `order`."""
 
 
 @dataclass(frozen=True)
@@ -100,10 +105,11 @@ class Reader:
         scorer: Scorer | str | None = None,
         *,
         prior: Sequence[float] | None = None,
+        history: Iterable[TurnLike] = (),
         **options: Any,
     ) -> Ranking:
         """Order `documents` by relevance. `prior` adds log-odds; `options` are the scorer's."""
-        return _rank(self.case(question, documents, prior), self.scorer(scorer, **options))
+        return _rank(self.case(question, documents, prior, history), self.scorer(scorer, **options))
 
     def arrange(
         self,
@@ -112,20 +118,22 @@ class Reader:
         fix: FixLike | None = None,
         *,
         prior: Sequence[float] | None = None,
+        history: Iterable[TurnLike] = (),
+        budget: int | None = None,
         **options: Any,
     ) -> Layout:
-        """Rank, focus and lay out `documents` without answering.
+        """Rank and lay out `documents` without answering.
 
-        The default is the profile's fix, less the steps that edit the model.
+        The default is the profile's fix, less what it does inside the model.
         """
         stack = self._stack(fix, options)
         if fix is None:
             stack = stack.without_edits()
         if stack.edits_model:
             raise InputError(f"The fix {stack} edits the model while it answers. Use `answer`.")
-        case = self.case(question, documents, prior)
-        plan = stack.plan(case, tuple(range(len(case.documents))))
+        case = self.case(question, documents, prior, history)
         scorer = stack.scorers[0] if stack.scorers else self.scorer(options.get("scorer"))
+        plan = stack.plan(case, self._within(case, scorer, budget))
         return Layout(list(plan.order), _dropped(case, plan), str(stack), _rank(case, scorer))
 
     def answer(
@@ -135,14 +143,22 @@ class Reader:
         fix: FixLike | None = None,
         *,
         prior: Sequence[float] | None = None,
+        history: Iterable[TurnLike] = (),
+        budget: int | None = None,
         max_new_tokens: int | None = None,
         on_text: Callable[[str], None] | None = None,
         **options: Any,
     ) -> Answer:
-        """Answer from `documents`. `options` are the fix's, such as `scorer` or `temperature`."""
+        """Answer from `documents`. `options` are the fix's, such as `scorer` or `temperature`.
+
+        `budget` caps the documents' tokens. With no `fix` named, so does the model's window.
+        """
         stack = self.fix(fix, **options)
-        case = self.case(question, documents, prior)
-        plan = stack.plan(case, tuple(range(len(case.documents))))
+        case = self.case(question, documents, prior, history)
+        ranker = stack.scorers[0] if stack.scorers else self.scorer(options.get("scorer"))
+        plan = stack.plan(case, self._within(case, ranker, budget))
+        if fix is None and self.window:
+            plan = self._in_window(case, ranker, plan, self.window - self._limit(max_new_tokens))
         (reply,) = self.reply(case, [plan], max_new_tokens=max_new_tokens, on_text=on_text)
         if reply.failure:
             kind = PromptTooLong if reply.failure.startswith("overflow") else ModelError
@@ -177,13 +193,26 @@ class Reader:
     # The steps of `rank` and `answer`, for studies that put many prompts through one case.
 
     def case(
-        self, question: str, documents: Iterable[DocumentLike], prior: Sequence[float] | None = None
+        self,
+        question: str,
+        documents: Iterable[DocumentLike],
+        prior: Sequence[float] | None = None,
+        history: Iterable[TurnLike] = (),
     ) -> Case:
         if not check_text(question, "The question").strip():
             raise InputError("The question is empty.")
         checked = as_documents(documents)
         weights = None if prior is None else _as_prior(prior, len(checked))
-        return Case(question.strip(), checked, self.template, self.profile, self.engine, weights)
+        asked, turns = question.strip(), as_history(history)
+        before = [turn.content for turn in turns if turn.role == "user"][-1:]
+        sought = " ".join([*before, asked])
+        return Case(
+            sought, checked, self.template, self.profile, self.engine, weights, turns, asked
+        )
+
+    def count_tokens(self, text: str) -> int:
+        """With no local model there is no tokenizer, and four bytes count as a token."""
+        return len(self.engine.tokens.plain(text)) if self.engine else -(-len(text.encode()) // 4)
 
     def scorer(self, scorer: Scorer | str | None = None, **options: Any) -> Scorer:
         """The scorer named, or the default. One that this reader cannot run is refused here."""
@@ -203,7 +232,7 @@ class Reader:
         if stack.edits_model and not self.is_local:
             raise InputError(
                 f"The fix {stack} edits the model's insides, which needs the whole model loaded "
-                "locally. With an endpoint, use reorder or focus."
+                "locally. With an endpoint, use reorder."
             )
         return stack
 
@@ -226,6 +255,44 @@ class Reader:
             )
         return self.model.complete(requests, limit, on_text=on_text)
 
+    def _within(self, case: Case, scorer: Scorer, budget: int | None) -> Order:
+        given = tuple(range(len(case.documents)))
+        if budget is None:
+            return given
+        if not isinstance(budget, int) or budget < 1:
+            raise InputError(f"The budget is a whole number of tokens above 0, not {budget!r}.")
+        sizes = [self.count_tokens(document.content) for document in case.documents]
+        kept = best_that_fit(case, scorer, given, lambda o: sum(sizes[i] for i in o) <= budget)
+        if given and not kept:
+            raise InputError(
+                f"No document fits the budget of {budget:,} tokens: the shortest has "
+                f"{min(sizes):,}. Raise the budget, or split the documents."
+            )
+        return kept
+
+    def _in_window(self, case: Case, scorer: Scorer, plan: Plan, room: int) -> Plan:
+        """`plan` less the least relevant documents, if its prompt has more than `room` tokens."""
+
+        def only(kept: Order) -> Plan:
+            return plan.moved(np.flatnonzero(np.isin(plan.order, kept)).tolist())
+
+        def fits(kept: Order) -> bool:
+            # Documents that are encoded apart need only fit one at a time.
+            orders = [(index,) for index in kept] if plan.apart else [only(kept).order]
+            return all(len(case.local.tokens.encode(case.message(o)).ids) <= room for o in orders)
+
+        kept = best_that_fit(case, scorer, plan.order, fits)
+        if len(kept) in (0, len(plan.order)):  # if none fits, the model refuses with the figures
+            return plan
+        warnings.warn(
+            f"{len(plan.order) - len(kept):,} of {len(plan.order):,} documents do not fit the "
+            f"model's window of {self.window:,} tokens. The least relevant were left out, and are "
+            "listed in `dropped`.",
+            DocumentsDropped,
+            stacklevel=3,
+        )
+        return only(kept)
+
     def _stack(self, fix: FixLike | None, options: dict[str, Any]) -> Stack:
         options = {name: v for name, v in options.items() if name != "scorer" or v is not None}
         stack = as_fix(self.profile.fix if fix is None else fix, self.profile.scorer, **options)
@@ -243,8 +310,9 @@ class Reader:
 def _rank(case: Case, scorer: Scorer) -> Ranking:
     scores = case.scores(scorer, tuple(range(len(case.documents))))
     probabilities = scores.probabilities.tolist() if scores.logits else None
-    values, cut = scores.values.tolist(), list(scores.cut)
-    return Ranking(scores.best_first(), values, str(scorer), probabilities, scores.prompt, cut)
+    order, values, cut = scores.best_first(), scores.values.tolist(), list(scores.cut)
+    levels = relevance(case, scores)
+    return Ranking(order, values, str(scorer), probabilities, scores.prompt, cut, levels)
 
 
 def _dropped(case: Case, plan: Plan) -> list[int]:

@@ -1,13 +1,17 @@
 from dataclasses import dataclass, replace
 
+import eager
 import numpy as np
 import pytest
-from tiny import DOCUMENTS, QUESTION
+from tiny import DOCUMENTS, QUESTION, tiny_model
 
-from midsight.core.errors import InputError
-from midsight.fixes.needs import asks_for_several, names
+import midsight
+from midsight.core.errors import DocumentsDropped, InputError, PromptTooLong
+from midsight.core.types import as_documents
 from midsight.fixes.registry import FIXES, PRESETS
 from midsight.scorers.base import Scorer, Scores
+
+ALL = as_documents(DOCUMENTS)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -31,7 +35,7 @@ def test_every_fix_keeps_the_contract(reader, name):
     for documents in ([], ["one"], ["", *DOCUMENTS, DOCUMENTS[0]]):
         answer = reader.answer(QUESTION, documents, fix)
         assert sorted(answer.sources + answer.dropped) == list(range(len(documents)))
-        assert name == "focus" or not answer.dropped
+        assert reader.fix(fix).drops or not answer.dropped
     assert reader.answer(QUESTION, documents, answer.fix) == answer  # the name is enough to repeat
 
 
@@ -54,69 +58,96 @@ def test_layouts(reader, layout, ranks):
     assert [-int(documents[index]) for index in found.order] == ranks
 
 
-def test_focus_keeps_one_when_sure_and_more_when_not(reader):
-    assert plan(reader, "focus", ["0", "5", "2", ""]).order == (1,)
-    assert plan(reader, "focus", ["4.8", "5", "0"]).order == (1, 0)
-    assert plan(reader, "focus:keep=2", ["0", "5", "2"]).order == (1, 2)
+def test_focus_keeps_those_within_its_margin_whatever_the_wording(reader):
+    for question in (QUESTION, "List and compare all of Ada Reed's rivers."):
+        assert plan(reader, "focus", ["0", "9", "4", ""], question).order == (1, 2)
+        assert plan(reader, "focus:margin=1", ["4.8", "5", "0"], question).order == (1, 0)
+        assert plan(reader, "focus:keep=2", ["0", "5", "2"], question).order == (1, 2)
 
 
-def test_focus_keeps_what_a_list_or_comparison_needs(reader):
-    people = ["9 Ada Reed is 40.", "-9 Ada Hale is 31.", "-8 Tom Hale is 52.", "6 Tom Reed is 7."]
-    assert plan(reader, "focus", people, "List the members.").order == (0, 3)
-    assert plan(reader, "focus", people, "Was Ada Reed born before Tom Hale?").order == (0, 2)
+def test_weigh_puts_the_best_first_and_bounds_its_prior(reader):
+    found = plan(reader, "weigh:strength=0.5:bound=3", ["-20", "4", "2"])
+    assert (found.order, found.offsets) == ((1, 2, 0), (0, -1, -3))
+    assert plan(reader, "weigh+reorder:layout=best-last", ["0", "2"]).offsets == (-2, 0)
 
 
-@pytest.mark.parametrize(
-    ("question", "several"),
-    [
-        ("Which cities have a harbour?", True),
-        ("Which African countries border Chad?", True),
-        ("Which river flows through the town?", False),
-        ("Name three rivers in Spain", True),
-        ("What European countries border Austria?", True),
-        ("What side effects does aspirin have?", True),
-        ("Who was born first, alice moore, bob hall and carl ross?", True),
-        ("谁更年长，张三和李四？", True),
-        ("Who are the members?", True),
-        ("Who is older, Ada or Tom?", True),
-        ("What is the total of the invoices?", True),
-        ("哪些城市有港口？", True),
-        ("Which city has a harbour?", False),
-        ("What is the capital of Peru?", False),
-        ("What does the mill grind?", False),
-        ("Which actress won?", False),
-    ],
-)
-def test_wording_that_asks_for_several(question, several):
-    assert asks_for_several(question) == several
+@pytest.mark.parametrize("family", ["llama", "qwen3"])
+@pytest.mark.parametrize("apart", [False, True])
+def test_weigh_and_blind_equal_stock_attention_under_a_written_mask(tokenizer, family, apart):
+    model = tiny_model(family)
+    reader = midsight.load(model, tokenizer)
+    case = reader.case(QUESTION, [f"{n * 0.7} {d.text}" for n, d in enumerate(ALL)])
+    found = reader.fix("blind" if apart else "weigh", scorer=Written()).plan(case, (0, 1, 2, 3))
+    (reply,) = reader.reply(case, [found], max_new_tokens=10)
+    prompt = reader.engine.tokens.encode(found.request(case).message)
+    offsets = np.array(found.offsets) - apart * np.logaddexp.reduce(found.offsets)
+    spans = [(start, stop + apart) for start, stop in prompt.spans]  # with its line break
+    new, total = eager.greedy_with_offsets(model, prompt.ids, spans, offsets, apart, 10)
+    assert reply.text == tokenizer.decode(new, skip_special_tokens=True).strip()
+    assert reply.log_probability == pytest.approx(total, abs=0.05 if apart else 1e-3)
 
 
-def test_focus_keeps_what_a_count_or_a_change_needs(reader):
-    staff = ["5 Ada lives in Berlin.", "3 Tom lives in Berlin.", "3 Eve lives in Oslo."]
-    assert plan(reader, "focus", staff, "How many live in Berlin?").order == (0, 1)
-    years = ["9 Sales were 4 in 2021.", "1 Sales were 5 in 2020.", "0 Sales were 3 in 2019."]
-    assert plan(reader, "focus", years, "How did sales change from 2019 to 2021?").order == (0, 2)
+def test_weigh_with_no_strength_is_reorder(reader):
+    found, plain = (reader.answer(QUESTION, DOCUMENTS, f) for f in ("weigh:strength=0", "reorder"))
+    assert (found.text, found.sources) == (plain.text, plain.sources)
 
 
-def test_focus_leaves_a_question_of_two_steps_its_best_ten_in_order(reader):
-    documents = [
-        {"title": "Tom Hale", "text": "0 He is a critic."},
-        {"title": "Night Train", "text": "9 It stars Ada Reed."},
-        {"title": "Ada Reed, actress", "text": "6 She was born in Leeds."},
+def test_blind_gives_the_same_bits_in_any_order_and_reads_no_document_twice(reader, monkeypatch):
+    documents = [*ALL, ALL[1], *as_documents(f"Mill {n} is old." for n in range(15))]
+    replies = set()
+    for seed in range(5):
+        reader.engine.isolated.clear()
+        case = reader.case(QUESTION, np.random.default_rng(seed).permutation(documents))
+        replies |= set(reader.reply(case, [reader.fix("blind").plan(case, tuple(range(20)))]))
+    assert len(replies) == 1
+    monkeypatch.setattr("midsight.engine.memory.Memory.freeze", None)
+    assert reader.answer("Which mill?", documents, "blind").dropped == []
+
+
+def test_the_default_drops_the_least_relevant_only_past_the_window(tokenizer):
+    reader = midsight.load(tiny_model("llama", max_position_embeddings=300), tokenizer)
+    documents = [f"{n * 7 % 20} Mill stands by the river." for n in range(20)]
+    documents.append("18.5 " + "long " * 400)
+    with pytest.warns(DocumentsDropped, match="window of 300"):
+        answer = reader.answer(QUESTION, documents, scorer=Written(), max_new_tokens=4)
+    kept = [float(documents[index].split()[0]) for index in answer.sources]
+    assert kept == list(range(19, 19 - len(kept), -1))
+    assert sorted(answer.sources + answer.dropped) == list(range(21))
+    one_more = [documents[i] for i in answer.sources] + [f"{kept[-1] - 1:.0f}" + documents[0][1:]]
+    with pytest.raises(PromptTooLong):
+        reader.answer(QUESTION, one_more, "none", max_new_tokens=4)
+    with pytest.raises(PromptTooLong):
+        reader.answer(QUESTION, documents[-1:], scorer=Written())
+    assert not reader.answer(QUESTION, documents[:20], "blind", scorer=Written()).dropped
+    assert reader.rank(QUESTION, documents, "heads").cut == [20]
+
+
+def test_a_budget_keeps_the_best_that_fit(reader):
+    rng = np.random.default_rng(0)
+    for _ in range(20):
+        documents = [f"{n} " + "mill " * rng.integers(9) for n in rng.permutation(8)]
+        sizes = np.array([reader.count_tokens(document) for document in documents])
+        budget = int(rng.integers(sizes.max(), sizes.sum() + 5))
+        layout = reader.arrange(QUESTION, documents, budget=budget, scorer=Written())
+        best = layout.ranking.order
+        assert layout.sources == best[: (sizes[best].cumsum() <= budget).sum()]
+    answer = reader.answer(QUESTION, documents, budget=budget, scorer=Written())
+    assert (answer.sources, answer.dropped) == (layout.sources, layout.dropped)
+    for wrong, message in ((1, "No document fits"), (0, "whole number"), (2.5, "whole number")):
+        with pytest.raises(InputError, match=message):
+            reader.answer(QUESTION, DOCUMENTS, budget=wrong)
+
+
+def test_earlier_turns_reach_the_prompt_and_the_scorer(reader):
+    history = [
+        {"role": "user", "content": "Which river is it?"},
+        {"role": "assistant", "content": "The {question} Olm."},
     ]
-    question = "Where was the star of Night Train born?"
-    assert plan(reader, "focus", documents, question).order == (0, 1, 2)
-    assert plan(reader, "focus", documents[:2], question).order == (1,)
-    assert plan(reader, "focus", documents, "who is the star?").order == (1,)
-    crowd = documents + [{"title": f"Extra{n}", "text": f"-{n} More."} for n in range(1, 12)]
-    assert plan(reader, "focus", crowd, question).order == tuple(range(10))
-    long = "in which town was the woman who plays the guard on that late train born"
-    assert plan(reader, "focus", ["0 No.", "9 A train.", "7 Leeds."], long).order == (0, 1, 2)
-    assert plan(reader, "focus", ["0 No.", "9 A train.", "5 Leeds."], long).order == (1,)
-
-
-def test_names_are_runs_of_capitals():
-    assert names("Is Ada Reed's boat in Leeds? Say so.") == ["ada reed", "leeds"]
+    documents = ["Winters are long.", "The river rises in the hills."]
+    assert reader.rank("Where?", documents, "bm25", history=history).order == [1, 0]
+    message = reader.case("Where?", documents, history=history).message((0, 1))
+    assert "User: Which river is it?\nAssistant: The {question} Olm." in message.text
+    assert message.text[slice(*message.question)] == "Where?"
 
 
 def test_steering_weights_follow_their_documents(reader):
@@ -137,11 +168,12 @@ def test_attention_sorting_puts_the_largest_sum_last(reader):
     assert answer.sources == np.argsort(sums).tolist()
 
 
-def test_with_no_profile_nothing_is_dropped(reader):
+def test_the_default_drops_nothing(reader):
     answer = reader.answer(QUESTION, DOCUMENTS)
     assert (sorted(answer.sources), answer.dropped) == ([0, 1, 2, 3], [])
     assert answer.scorer == "fusion"
     assert reader.arrange(QUESTION, DOCUMENTS).dropped == []
+    assert reader.arrange(QUESTION, DOCUMENTS).sources == answer.sources
 
 
 def test_options_as_text_and_as_keywords_agree(reader):
@@ -163,6 +195,8 @@ def test_options_as_text_and_as_keywords_agree(reader):
         ("reorder:layout=sideways", "not one of best-first"),
         ("reorder:layout=measured", "needs accuracy by slot"),
         ("focus:keep=0", "at least one"),
+        ("weigh:bound=-1", "at least 0"),
+        ("blind+steer", "cannot be stacked"),
         ("focus:3", "name=value"),
     ],
 )
@@ -175,5 +209,5 @@ def test_a_bad_fix_names_its_fault(reader, fix, message):
 def test_the_default_answers_from_the_evidence(smol):
     answer = smol.answer("What is the name of the river in the old town?", DOCUMENTS)
     assert answer.sources[0] == 1
-    assert answer.dropped
+    assert not answer.dropped
     assert "Olm" in answer.text

@@ -19,6 +19,7 @@ from midsight.scorers.registry import SCORERS
 from midsight.scorers.slot_bias import stretch
 from midsight.scorers.titles import title_signals
 
+RIVER = "Which river flows through the town?"
 PROBE = Probe([[1, 0], [2, 3]], [[0.5, 0.2], [1.0, -0.3]], -0.1)
 EVERY = [
     pytest.param(name, marks=[pytest.mark.real] * (name == "cross-encoder")) for name in SCORERS
@@ -52,6 +53,8 @@ def test_every_scorer_keeps_the_contract(reader, scorer):
     assert ranking.order[-2:] == [0, 8]
     assert [ranking.scores[i] for i in ranking.order] == sorted(ranking.scores, reverse=True)
     json.dumps(ranking.scores, allow_nan=False)
+    levels = [1, *(ranking.relevance[index] for index in ranking.order), 0]
+    assert levels == sorted(levels, reverse=True)
     if not SCORERS[scorer].positional:
         turned = reader.rank(QUESTION, documents[::-1], scorer).scores[::-1]
         assert turned == pytest.approx(ranking.scores, abs=1e-3)
@@ -193,10 +196,52 @@ def test_the_cross_encoder_equals_the_stock_model_and_names_what_it_cut(reader):
     ranking = reader.rank(QUESTION, texts, "cross-encoder")
     assert ranking.scores == pytest.approx(expected, abs=1e-3)
     assert ranking.cut == [4]
-    assert cross_encoder_signal(reader.case(QUESTION, texts[:4])) is not None
-    assert cross_encoder_signal(reader.case(QUESTION, texts)) is None
-    german = ["Der Fluss fließt durch die Altstadt.", "Im Winter ist es in den Bergen kalt."]
-    assert cross_encoder_signal(reader.case("Welcher Fluss?", german)) is None
+
+
+@pytest.mark.real
+def test_the_fusion_reads_past_the_cross_encoders_window(reader):
+    late = "The minutes were read and approved. " * 150 + "The Olm flows through the old town."
+    documents = as_documents([late, "Winters are long.", late[:-40]])
+    found = cross_encoder_signal(reader.case(QUESTION, documents), documents)
+    assert found[0] > max(found[1:]) + 3
+
+
+@pytest.mark.real
+@pytest.mark.parametrize(
+    ("question", "right", "unrelated"),
+    [
+        (RIVER, "Through the town flows the river Olm.", "Bananas ripen faster in a paper bag."),
+        ("Wo liegt die Mühle?", "Die Mühle liegt am Fluss Olm.", "Bananen reifen in Papiertüten."),
+        ("哪条河流经这个小镇？", "奥尔姆河流经这个小镇。", "香蕉放在纸袋里熟得更快。"),
+    ],
+)
+@pytest.mark.parametrize("scorer", ["fusion", "bm25"])
+def test_relevance_means_the_same_in_every_call(reader, scorer, question, right, unrelated):
+    (low,), (high,) = (reader.rank(question, [d], scorer).relevance for d in (unrelated, right))
+    assert low < 0.05 < 0.5 < high
+    together = reader.rank(question, [right, unrelated, right, right], scorer).relevance
+    assert together == pytest.approx([high, low, high, high], abs=1e-3)
+
+
+def test_found_heads_are_kept_by_fingerprint(tokenizer, tmp_path, monkeypatch):
+    def scores(seed):
+        reader = midsight.load(tiny_model("llama", seed), tokenizer)
+        return reader.rank(QUESTION, DOCUMENTS, "heads").scores
+
+    monkeypatch.setenv("MIDSIGHT_CACHE", str(tmp_path))
+    first = scores(0)
+    (kept,) = tmp_path.iterdir()
+    kept.write_text("{")
+    assert scores(0) == first
+    assert scores(1) != first
+    monkeypatch.setattr("midsight.scorers.head_search.search", None)
+    assert scores(0) == first
+
+
+@pytest.mark.real
+def test_found_heads_find_evidence_that_the_drill_does_not_hold(smol):
+    unfitted = replace(smol, profile=midsight.Profile("no profile"))
+    assert unfitted.rank(QUESTION, DOCUMENTS, "heads").order[0] == 1
 
 
 @pytest.mark.real

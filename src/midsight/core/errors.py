@@ -14,7 +14,7 @@ class InputError(MidsightError, ValueError):
 
 
 class PromptTooLong(InputError):
-    """A prompt does not fit the model's window. Nothing is ever truncated to make it fit."""
+    """A prompt does not fit the model's window. Nothing is cut in silence to make it fit."""
 
 
 class ModelError(MidsightError, RuntimeError):
@@ -23,6 +23,10 @@ class ModelError(MidsightError, RuntimeError):
 
 class ServerUnusable(ModelError):
     """No request to this server can succeed, so going on to the next question is pointless."""
+
+
+class DocumentsDropped(UserWarning):
+    """Some documents were left out because they do not fit the model's window."""
 
 
 class Cancelled(MidsightError):

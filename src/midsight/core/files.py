@@ -23,3 +23,10 @@ def replacing(path: Path) -> Iterator[TextIO]:
 def write_text(path: Path, text: str) -> None:
     with replacing(path) as file:
         file.write(text)
+
+
+def cache_folder() -> Path:
+    """`MIDSIGHT_CACHE`, or else the user's cache folder."""
+    from platformdirs import user_cache_path
+
+    return Path(os.environ.get("MIDSIGHT_CACHE") or user_cache_path("midsight"))

@@ -40,6 +40,10 @@ class Request:
     scaling: Scaling | None = None
     stop: Callable[[str], bool] | None = None
     """Ends the reply once it is true of the text so far. An endpoint may ignore it."""
+    offsets: tuple[float, ...] | None = None
+    """Added to the attention logits on each document, in slot order, by every later row."""
+    apart: bool = False
+    """Whether each document is encoded alone, all on the same positions."""
 
 
 @dataclass(frozen=True)

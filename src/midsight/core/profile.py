@@ -20,7 +20,7 @@ SHIPPED = Path(__file__).parent / "profiles"
 
 DEFAULT_MAX_NEW_TOKENS = 64
 UNFITTED_SCORER = "fusion"
-UNFITTED_FIX = "reorder"
+DEFAULT_FIX = "weigh"
 
 
 @dataclass(frozen=True)
@@ -52,7 +52,7 @@ class Profile:
     template: Template = field(default_factory=as_template)
     max_new_tokens: int = DEFAULT_MAX_NEW_TOKENS
     scorer: str = UNFITTED_SCORER
-    fix: str = UNFITTED_FIX
+    fix: str = DEFAULT_FIX
     probe: Probe | None = None
     fusions: list[dict[str, float]] = field(default_factory=list)
     """Weights by signal. The first whose signals can all be had for the text is used."""
@@ -78,7 +78,7 @@ class Profile:
             template,
             max_new_tokens,
             self.scorer,
-            "none" if self.fix == "none" else UNFITTED_FIX,
+            "none" if self.fix == "none" else DEFAULT_FIX if self.fingerprint else "reorder",
             probe=self.probe,
             fusions=self.fusions,
         )
@@ -123,6 +123,7 @@ class Profile:
                 values["probe"] = Probe(**values["probe"])
             profile = cls(**values)
             profile._check_types()
+            profile = replace(profile, fix=_one_margin(profile.fix))
         except (TypeError, KeyError, ValueError, AttributeError) as error:
             raise InputError(f"it is damaged ({error}). Run `midsight fit` again.") from None
         return profile
@@ -141,6 +142,23 @@ class Profile:
             raise TypeError("a number is missing")
         if not all(isinstance(t, str) for t in (self.scorer, self.fix, self.fingerprint or "")):
             raise TypeError("a name is missing")
+        prompt = asdict(self.template) | {"system": self.template.system or "", "model": self.model}
+        if wrong := [name for name, text in prompt.items() if not isinstance(text, str)]:
+            raise TypeError(f"its {wrong[0]} is not text")
+        if not (np.isfinite(numbers).all() and isinstance(self.evidence, dict)):
+            raise ValueError("a number is not finite, or the evidence is no object")
+
+
+def _one_margin(fix: str) -> str:
+    """A stored `focus` may name `wide` beside `margin`. The larger one keeps all that it kept."""
+    steps = fix.split("+")
+    for place, step in enumerate(steps):
+        name, *options = (part.strip() for part in step.split(":"))
+        written = dict(option.partition("=")[::2] for option in options)
+        if "wide" in written:
+            written["margin"] = max(written.pop("wide"), written.get("margin", "1"), key=float)
+            steps[place] = ":".join([name, *map("=".join, written.items())])
+    return "+".join(steps)
 
 
 @cache

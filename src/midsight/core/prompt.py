@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from midsight.core.errors import InputError
-from midsight.core.types import Document, check_text
+from midsight.core.types import Document, Turn, check_text
 
 Span = tuple[int, int]
 """Start and stop, in characters or in tokens."""
@@ -71,7 +71,9 @@ class Template:
         layout = self.document if document.title else self.untitled
         return re.sub(r"\{(slot|title|text)\}", lambda match: values[match[1]], layout)
 
-    def write(self, question: str, documents: Sequence[Document]) -> Message:
+    def write(
+        self, question: str, documents: Sequence[Document], history: Sequence[Turn] = ()
+    ) -> Message:
         """The message with `documents` in slots 1, 2, ... A document's span is its whole line."""
         parts: list[str] = []
         size = 0
@@ -82,6 +84,9 @@ class Template:
             size += len(piece)
             return size - len(piece), size
 
+        if history:
+            said = "".join(f"{turn.role.capitalize()}: {turn.content}\n" for turn in history)
+            put(f"The conversation so far:\n{said}\n")
         spans, asked = [], (0, 0)
         for piece in re.split(r"(\{documents\}|\{question\})", self.text.strip()):
             if piece == "{documents}":

@@ -37,16 +37,30 @@ class CrossEncoderModel:
         self._batch_tokens = 768 if place.type == "cpu" else 32_768
         self._lock = Lock()
 
-    def reads_whole(self, question: str, texts: Sequence[str]) -> bool:
+    def has_words_for(self, question: str) -> bool:
+        """False if its vocabulary leaves a quarter of the letters unknown or spelled one by one."""
         with self._lock:
-            pairs = self._tokenizer(
-                [question] * len(texts), list(texts), split_special_tokens=True, verbose=False
-            )
-        return max(map(len, pairs.input_ids)) <= self._window
+            found = self._tokenizer(question, add_special_tokens=False, verbose=False)
+        spelled = sum(
+            sum(map(str.isalpha, question[start:stop]))
+            for token, (start, stop) in zip(found.tokens(), found.encodings[0].offsets, strict=True)
+            if token == self._tokenizer.unk_token or not token.isascii()
+        )
+        return 4 * spelled <= sum(map(str.isalpha, question))
+
+    def has_room_after(self, question: str) -> bool:
+        with self._lock:
+            asked = self._tokenizer(question, split_special_tokens=True, verbose=False).input_ids
+        return 2 * len(asked) <= self._window
 
     @torch.inference_mode()
-    def score(self, question: str, texts: Sequence[str]) -> tuple[np.ndarray, tuple[int, ...]]:
-        """The logit of each text, and the places of the texts that had to be cut."""
+    def score(
+        self, question: str, texts: Sequence[str], whole: bool = False
+    ) -> tuple[np.ndarray, tuple[int, ...]]:
+        """The logit of each text, and the places of the texts that had to be cut.
+
+        With `whole`, a long text is read in overlapping passages, and its best one counts.
+        """
         with self._lock:
             asked = self._tokenizer(question, split_special_tokens=True, verbose=False).input_ids
             if len(asked) + 8 > self._window:
@@ -60,21 +74,26 @@ class CrossEncoderModel:
                 truncation="only_second",
                 max_length=self._window,
                 split_special_tokens=True,
+                return_overflowing_tokens=whole,
+                stride=whole * self._window // 8,
             )
-            values = np.zeros(len(texts))
+            owners = pairs.pop("overflow_to_sample_mapping", range(len(texts)))
+            ids, values = pairs.input_ids, np.full(len(texts), -np.inf)
             # Batches of similar length waste little on padding, whatever the caller's order.
-            waiting = sorted(range(len(texts)), key=lambda i: (-len(pairs.input_ids[i]), texts[i]))
+            waiting = sorted(range(len(ids)), key=lambda i: (-len(ids[i]), ids[i]))
             while waiting:
                 raise_if_cancelled()
-                count = max(1, self._batch_tokens // len(pairs.input_ids[waiting[0]]))
+                count = max(1, self._batch_tokens // len(ids[waiting[0]]))
                 batch, waiting = waiting[:count], waiting[count:]
                 inputs = self._tokenizer.pad(
                     {name: [rows[i] for i in batch] for name, rows in pairs.items()},
                     return_tensors="pt",
                 )
                 logits = to_array(self._model(**inputs.to(self._model.device)).logits)
-                values[batch] = logits[:, -1] - (logits[:, 0] if logits.shape[1] > 1 else 0)
-        return values, tuple(i for i, pair in enumerate(pairs.encodings) if pair.overflowing)
+                found = logits[:, -1] - (logits[:, 0] if logits.shape[1] > 1 else 0)
+                np.maximum.at(values, [owners[i] for i in batch], found)
+        cut = (place for place, pair in enumerate(pairs.encodings) if pair.overflowing)
+        return values, () if whole else tuple(cut)
 
 
 _cached = lru_cache(maxsize=4)(CrossEncoderModel)

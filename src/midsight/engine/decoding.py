@@ -31,11 +31,13 @@ class Generation:
     states: np.ndarray | None = None
     cells: np.ndarray = field(default_factory=lambda: np.arange(0))
     """The cells of the tokens that have been through the model."""
+    overlap: int = 0
+    """How many of the prompt's tokens share a position with an earlier one."""
 
     @property
     def first_edited_row(self) -> int:
         steering, last = self.request.steering, len(self.prompt.ids) - 1
-        if steering and steering.rows == "question":
+        if self.request.offsets or (steering and steering.rows == "question"):
             return min(last, max(stop for _, stop in self.prompt.spans))
         return last
 
@@ -47,11 +49,13 @@ def decode(
     is_finished: Callable[[Generation], bool],
     states: bool = False,
 ) -> Iterator[None]:
-    """Fill in `generations`, yielding after each step."""
+    """Fill in `generations`, yielding after each step. One that has cells goes on from them."""
     for generation in generations:
-        check_window(len(generation.prompt.ids), workspace.window, max_new_tokens)
-    prefixes = [g.prompt.ids[: g.first_edited_row] for g in generations]
-    for generation, cells in zip(generations, workspace.prefill(prefixes), strict=True):
+        length = len(generation.prompt.ids) - generation.overlap
+        check_window(length, workspace.window, max_new_tokens)
+    fresh = [generation for generation in generations if not len(generation.cells)]
+    prefixes = [generation.prompt.ids[: generation.first_edited_row] for generation in fresh]
+    for generation, cells in zip(fresh, workspace.prefill(prefixes), strict=True):
         generation.cells = cells
     active = list(generations)
     with workspace.scratch():
@@ -114,8 +118,11 @@ def draft(ids: np.ndarray, count: int) -> np.ndarray:
 
 def _edited_run(workspace: Workspace, generation: Generation, ids: np.ndarray) -> Run:
     request, layers = generation.request, workspace.network.layers
-    cells = workspace.memory.extend(generation.cells, len(ids))
+    position = len(generation.cells) - generation.overlap
+    cells = workspace.memory.extend(generation.cells, len(ids), position)
     run = Run(ids, cells, scaled=request.scaling is not None)
+    if request.offsets:
+        run.spans, run.offsets = generation.prompt.spans, request.offsets
     if (steering := request.steering) is not None:
         chosen = range(layers // 2, layers) if steering.layers is None else steering.layers
         if not all(0 <= layer < layers for layer in chosen):

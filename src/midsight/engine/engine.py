@@ -1,6 +1,6 @@
 """The local model: prompts in; replies, attention and hidden states out."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -8,12 +8,14 @@ import numpy as np
 
 from midsight.core.errors import InputError
 from midsight.core.model import Reply, Request, Scaling
+from midsight.engine.apart import begin_apart
 from midsight.engine.checks import checked_network, fingerprint
 from midsight.engine.decoding import Generation, decode
 from midsight.engine.isolated import IsolatedDocuments
 from midsight.engine.loading import ALL_LAYERS
 from midsight.engine.tokens import Tokens
 from midsight.engine.workspace import Workspace
+from midsight.text.reasoning import UNFINISHED
 
 _BATCH = 32
 
@@ -89,21 +91,14 @@ class Engine:
         states: bool = False,
     ) -> list[Reply]:
         """Greedy replies, decoded as one batch. Equal requests are decoded once."""
-        generations = {
-            request: Generation(self.tokens.encode(request.message), request)
-            for request in dict.fromkeys(requests)
-        }
-        # Scaled keys are stored beside the plain ones, so unscaled requests can join any batch.
-        scalings = list(dict.fromkeys(r.scaling for r in generations))
-        scalings = [scaling for scaling in scalings if scaling] or scalings
+        generations: dict[Request, Generation] = {}
         sent = ""
-        for scaling in scalings:
-            batch = [g for r, g in generations.items() if (r.scaling or scalings[0]) == scaling]
-            place = workspace if workspace and not scaling else self.workspace(scaling)
-            for _ in decode(place, batch, max_new_tokens, self._is_finished, states):
-                if on_text:
+        for place, batch in self._batches(list(dict.fromkeys(requests)), workspace):
+            generations |= batch
+            for _ in decode(place, list(batch.values()), max_new_tokens, self._is_finished, states):
+                if on_text and requests[0] in batch:
                     # A character split over two tokens decodes as U+FFFD until it is whole.
-                    text = self._text(generations[requests[0]]).rstrip("\ufffd")
+                    text = (self._text(batch[requests[0]], arriving=True) or "").rstrip("\ufffd")
                     if len(text) > len(sent):
                         on_text(text[len(sent) :])
                         sent = text
@@ -112,21 +107,42 @@ class Engine:
             on_text(replies[0].text[len(sent) :])
         return replies
 
+    def _batches(
+        self, requests: Sequence[Request], workspace: Workspace | None
+    ) -> Iterator[tuple[Workspace, dict[Request, Generation]]]:
+        """The requests that can be decoded together, each group with the place for its keys."""
+        joint = {r: Generation(self.tokens.encode(r.message), r) for r in requests if not r.apart}
+        # Scaled keys are stored beside the plain ones, so unscaled requests can join any batch.
+        scalings = list(dict.fromkeys(request.scaling for request in joint))
+        scalings = [scaling for scaling in scalings if scaling] or scalings
+        for scaling in scalings:
+            batch = {r: g for r, g in joint.items() if (r.scaling or scalings[0]) == scaling}
+            yield workspace if workspace and not scaling else self.workspace(scaling), batch
+        for request in requests:
+            if request.apart:
+                place = self.workspace()
+                place.memory, generation = begin_apart(self.isolated, self.tokens, request)
+                yield place, {request: generation}
+
     def _is_finished(self, generation: Generation) -> bool:
         ids, stop = generation.ids, generation.request.stop
-        if ids[-1] in self._stops or (stop and stop(self._text(generation))):
+        if ids[-1] in self._stops or (stop and stop(self._text(generation) or "")):
             return True
         # A base model has no end of turn, so its answer ends with its first line.
         return not self.tokens.chat and "\n" in self.tokens.decode(ids).lstrip()
 
-    def _text(self, generation: Generation) -> str:
-        text = self.tokens.decode([t for t in generation.ids if t not in self._stops]).strip()
-        return text if self.tokens.chat else text.partition("\n")[0].rstrip()
+    def _text(self, generation: Generation, arriving: bool = False) -> str | None:
+        """The answer so far, without any reasoning. None while that goes on."""
+        ids = [token for token in generation.ids if token not in self._stops]
+        text = self.tokens.reply(ids, generation.prompt, arriving)
+        return text if self.tokens.chat or text is None else text.partition("\n")[0].rstrip()
 
     def _reply(self, generation: Generation) -> Reply:
+        text = self._text(generation)
         return Reply(
-            self._text(generation),
-            finished=generation.finished,
+            text or "",
+            finished=generation.finished and text is not None,
+            failure=UNFINISHED if text is None else None,
             prompt_tokens=len(generation.prompt.ids),
             completion_tokens=len(generation.ids),
             log_probability=generation.log_probability,

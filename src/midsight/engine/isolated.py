@@ -1,12 +1,14 @@
 """Documents encoded alone behind one prefix, on the same positions. Only a suffix sees them all."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from threading import Lock
 
 import numpy as np
 from cachetools import LRUCache
 
 from midsight.core.model import Reading
+from midsight.core.prompt import Span
 from midsight.engine.memory import Block, Memory, Run
 from midsight.engine.network import Network
 from midsight.engine.workspace import check_window
@@ -19,8 +21,9 @@ class IsolatedDocuments:
 
     def __init__(self, network: Network, window: int | None, max_bytes: int) -> None:
         self._network = network
-        self._window = window
-        self._cache: LRUCache[tuple[int, Ids, Ids], Block] = LRUCache(
+        self.window = window
+        self.layers = network.layers
+        self._cache: LRUCache[tuple[Ids, Ids], Block] = LRUCache(
             max_bytes, getsizeof=lambda block: block.nbytes
         )
         self._lock = Lock()
@@ -34,20 +37,22 @@ class IsolatedDocuments:
             self._cache.clear()
 
     def read(
-        self, prefix: Ids, documents: Sequence[Ids], suffixes: Sequence[Ids], depth: int
+        self,
+        prefix: Ids,
+        documents: Sequence[Ids],
+        suffixes: Sequence[Ids],
+        depth: int,
+        whole: bool = False,
     ) -> list[Reading]:
         """The attention of every row of each suffix on each document, in the first `depth` layers.
 
         Copies of a document are read as one, and all are laid out in sorted order, so neither
-        order nor repetition can change a single bit.
+        order nor repetition can change a single bit. `whole` keeps their keys in every layer.
         """
         distinct = sorted(set(documents))
         position = len(prefix) + max(map(len, distinct))
-        check_window(position + max(map(len, suffixes)), self._window)
-        head = self._blocks([], (), [prefix], depth)
-        memory = Memory(head + self._blocks(head, prefix, distinct, depth))
-        stops = (len(prefix) + np.cumsum([len(ids) for ids in distinct])).tolist()
-        spans = [(stop - len(ids), stop) for ids, stop in zip(distinct, stops, strict=True)]
+        check_window(position + max(map(len, suffixes)), self.window)
+        memory, spans = self.lay_out(prefix, distinct, self.layers if whole else depth)
         context = np.arange(len(memory))
         runs = [
             Run(np.array(ids), memory.extend(context, len(ids), position), spans, read=True)
@@ -58,13 +63,27 @@ class IsolatedDocuments:
         readings = self._network.forward(memory, runs, depth=depth).readings
         return [Reading(reading.mass[..., order], reading.tokens) for reading in readings]
 
+    def lay_out(
+        self, prefix: Ids, documents: Sequence[Ids], depth: int, *, lasting: bool = False
+    ) -> tuple[Memory, list[Span]]:
+        """The keys of the prefix and then of each document, and the documents' cells."""
+        head = self._blocks([], (), [prefix], depth) if prefix else []
+        blocks = head + self._blocks(head, prefix, documents, depth)
+        stops = (len(prefix) + np.cumsum([len(ids) for ids in documents])).tolist()
+        spans = [(stop - len(ids), stop) for ids, stop in zip(documents, stops, strict=True)]
+        return Memory(blocks, lasting=lasting), spans
+
     def _blocks(
         self, head: list[Block], prefix: Ids, texts: Sequence[Ids], depth: int
     ) -> list[Block]:
         with self._lock:
-            found = {ids: self._cache.get((depth, prefix, ids)) for ids in texts}
-        blocks = {ids: block for ids, block in found.items() if block is not None}
-        missing = [ids for ids in texts if ids not in blocks]
+            found = {ids: self._cache.get((prefix, ids)) for ids in texts}
+        blocks = {
+            ids: replace(block, layers=block.layers[:depth])
+            for ids, block in found.items()
+            if block is not None and len(block.layers) >= depth
+        }
+        missing = [ids for ids in found if ids not in blocks]
         ends = np.cumsum([len(ids) for ids in missing]) // (8 * self._network.chunk)
         for group in np.unique(ends):  # a few chunks at a time bounds the full-precision keys
             batch = [missing[number] for number in np.flatnonzero(ends == group)]
@@ -77,5 +96,5 @@ class IsolatedDocuments:
         with self._lock:
             for ids in missing:
                 if blocks[ids].nbytes <= self._cache.maxsize:
-                    self._cache[depth, prefix, ids] = blocks[ids]
+                    self._cache[prefix, ids] = blocks[ids]
         return [blocks[ids] for ids in texts]

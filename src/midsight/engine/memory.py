@@ -42,18 +42,27 @@ class Run:
     """Each span's share of the attention on all spans, in the `steered` layers."""
     steered: frozenset[int] = frozenset()
     scaled: bool = False
+    offsets: Sequence[float] | None = None
+    """What is added to the attention logits on each span, in every layer."""
 
 
 class Memory:
-    """The store. Cells of `blocks` come first, and new tokens follow."""
+    """The store. Cells of `blocks` come first, and new tokens follow.
 
-    def __init__(self, blocks: Sequence[Block] = ()) -> None:
+    Blocks are joined for one layer at a time, unless the memory is `lasting`, as for decoding.
+    """
+
+    def __init__(self, blocks: Sequence[Block] = (), *, lasting: bool = False) -> None:
         self._frozen = list(zip(*(block.layers for block in blocks), strict=True))
         self._live: dict[int, Tensor] = {}
         self.positions = np.concatenate(
             [np.arange(0), *(block.position + np.arange(len(block)) for block in blocks)]
         )
         self._first = len(self)
+        if lasting:
+            for layer, own in enumerate(self._frozen):
+                self._live[layer] = torch.cat(own, 1)
+            self._frozen, self._first = [], 0
 
     def __len__(self) -> int:
         return len(self.positions)

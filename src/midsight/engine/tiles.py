@@ -75,6 +75,7 @@ class Tile:
         self.steered = frozenset().union(*(piece.run.steered for piece in pieces))
         self.read = any(piece.run.read for piece in pieces)
         self.scaled = any(piece.run.scaled for piece in pieces)
+        self.offset = any(piece.run.offsets is not None for piece in pieces)
         self.span_count = max(len(piece.run.spans) for piece in pieces)
         self._positions = positions
         seen = np.zeros(self.own[-1] + 1, bool)
@@ -97,7 +98,8 @@ class Tile:
     ) -> Tensor:
         """`query` is [heads, rows, width], and so is the result."""
         heads, rows, width = query.shape
-        if _has_flash(query) and window is None and len(self.places[0]) == len(self.columns):
+        plain = window is None and not self.offset
+        if _has_flash(query) and plain and len(self.places[0]) == len(self.columns):
             from torch.nn.attention.bias import causal_lower_right
 
             # One plain sequence: say so, and the flash kernel needs no mask in memory.
@@ -109,7 +111,7 @@ class Tile:
         stacked = query.reshape(1, len(key), -1, width)
         mask = self._mask(query, window, heads // len(key))
         if query.is_cpu and query.dtype != torch.float16 and rows > _FEW_ROWS and cpu.slow_blas():
-            hiding = mask[:, self.open_columns :] if window is None else mask
+            hiding = mask[:, self.open_columns :] if plain else mask
             return cpu.attention(stacked[0], key, value, hiding, scale).view(heads, rows, -1)
         output = scaled_dot_product_attention(stacked, key[None], value[None], mask, scale=scale)
         return output.reshape(heads, rows, -1)
@@ -176,6 +178,15 @@ class Tile:
         return shares.repeat(self.lengths, 0)
 
     @cached_property
+    def offsets(self) -> np.ndarray:
+        """[rows, columns]"""
+        table = np.zeros((len(self.pieces), self.span_count + 1), np.float32)
+        for row, piece in zip(table, self.pieces, strict=True):
+            if piece.run.offsets is not None:
+                row[: len(piece.run.offsets)] = piece.run.offsets
+        return np.take_along_axis(table.repeat(self.lengths, 0), self.labels, 1)
+
+    @cached_property
     def steered_rows(self) -> np.ndarray:
         """[layers, rows]"""
         layers = range(max(self.steered) + 1)
@@ -194,7 +205,7 @@ class Tile:
         return self._tensors[name, device]
 
     def _mask(self, like: Tensor, window: int | None, repeats: int) -> Tensor:
-        """[repeats * rows, columns]: 0 where the row sees the cell, else minus infinity."""
+        """[repeats * rows, columns]: 0 or its offset where the row sees the cell, else -inf."""
         name = (window, repeats, like.device, like.dtype)
         if name not in self._tensors:
             visible = np.zeros((len(self.pieces), len(self.columns)), bool)
@@ -206,5 +217,7 @@ class Tile:
                 visible &= self._positions[self.columns] > oldest
             hidden = torch.from_numpy(~visible).to(like.device, non_blocking=like.is_cuda)
             mask = like.new_zeros(repeats, *hidden.shape).masked_fill_(hidden, -torch.inf)
+            if self.offset:
+                mask += self._on(like.device, "offsets")
             self._tensors[name] = mask.flatten(0, 1)
         return self._tensors[name]

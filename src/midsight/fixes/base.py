@@ -18,26 +18,38 @@ class Plan:
     order: Order
     steering: Steering | None = None
     scaling: Scaling | None = None
+    offsets: tuple[float, ...] | None = None
+    apart: bool = False
 
     def moved(self, places: list[int]) -> "Plan":
-        """Only the documents now at `places`, in that order. Their steering weights go along."""
-        steering = self.steering and replace(
-            self.steering, weights=tuple(self.steering.weights[place] for place in places)
-        )
-        return Plan(tuple(self.order[place] for place in places), steering, self.scaling)
+        """Only the documents now at `places`, in that order. Their weights go along."""
+
+        def taken[T](values: tuple[T, ...]) -> tuple[T, ...]:
+            return tuple(values[place] for place in places)
+
+        steering = self.steering and replace(self.steering, weights=taken(self.steering.weights))
+        offsets = self.offsets and taken(self.offsets)
+        return replace(self, order=taken(self.order), steering=steering, offsets=offsets)
 
     def request(self, case: Case) -> Request:
-        return Request(case.message(self.order), self.steering, self.scaling)
+        message = case.message(self.order, numbered=not self.apart)
+        return Request(message, self.steering, self.scaling, offsets=self.offsets, apart=self.apart)
 
 
 @dataclass(frozen=True, kw_only=True)
 class Fix(Method):
     edits_model: ClassVar[bool] = False
     """Whether it works inside the model that answers, which must then be local."""
+    drops: ClassVar[bool] = False
+    """Whether it may leave documents out."""
 
     def apply(self, case: Case, plan: Plan) -> Plan:
         """The next plan. `plan.order` has at least one document."""
         raise NotImplementedError
+
+    def without_edit(self) -> "Fix | None":
+        """What is left of this fix for a model whose insides cannot be reached."""
+        return None if self.edits_model else self
 
     @property
     def needs_tuning(self) -> bool:
@@ -87,8 +99,12 @@ class Stack:
     def edits_model(self) -> bool:
         return any(fix.edits_model for fix in self.fixes)
 
+    @property
+    def drops(self) -> bool:
+        return any(fix.drops for fix in self.fixes)
+
     def without_edits(self) -> "Stack":
-        return Stack(tuple(fix for fix in self.fixes if not fix.edits_model) or (NoFix(),))
+        return Stack(tuple(filter(None, (fix.without_edit() for fix in self.fixes))) or (NoFix(),))
 
     def plan(self, case: Case, order: Order) -> Plan:
         plan = Plan(order)

@@ -7,10 +7,12 @@ from midsight.core.errors import InputError
 from midsight.core.method import option_names, parse, typed
 from midsight.fixes.attention_sorting import AttentionSorting
 from midsight.fixes.base import Fix, FixLike, NoFix, ScoredFix, Stack
+from midsight.fixes.blind import Blind
 from midsight.fixes.channel import Channel
 from midsight.fixes.focus import Focus
 from midsight.fixes.reorder import Reorder
 from midsight.fixes.steer import Steer
+from midsight.fixes.weigh import Weigh
 from midsight.scorers.base import Scorer
 from midsight.scorers.registry import as_scorer
 
@@ -18,6 +20,8 @@ FIXES: dict[str, type[Fix]] = {
     fix.name: fix
     for fix in (
         NoFix,
+        Weigh,
+        Blind,
         Focus,
         Reorder,
         Steer,

@@ -11,7 +11,6 @@ from midsight.core.errors import InputError
 from midsight.core.profile import Profile
 from midsight.core.types import Document
 from midsight.endpoint.access import clean_url
-from midsight.integrations.relevance import relevance
 from midsight.opening import load
 from midsight.reader import Answer, Reader
 
@@ -82,7 +81,7 @@ class Arranger:
         layout = self.open().arrange(question, documents, self.fix, scorer=self.scorer)
         ranks = {index: rank for rank, index in enumerate(layout.ranking.order, 1)}
         best = set(sorted(layout.sources, key=ranks.__getitem__)[:limit])
-        scores = relevance(layout.ranking)
+        scores = layout.ranking.relevance
         kept = [index for index in layout.sources if index in best]
         return [
             Place(index, ranks[index], slot, scores[index], layout.fix)

@@ -12,7 +12,7 @@ from midsight.core.errors import InputError, ModelError
 from midsight.core.method import Method
 from midsight.core.profile import Profile
 from midsight.core.prompt import Message, Prompt, Template
-from midsight.core.types import Document
+from midsight.core.types import Document, Turn
 
 if TYPE_CHECKING:
     from midsight.engine.engine import Engine
@@ -33,7 +33,10 @@ class Scores:
     cut: tuple[int, ...] = ()
     """Places of the documents that were too long to be read whole."""
     spread: float | None = None
-    """The scorer's own standard deviation, where a prior or a blank document has changed it."""
+    """The scorer's own standard deviation, where a prior or a blank document has changed it.
+    1 for values that are log-odds by design, but were not fitted to this model."""
+    relevance: np.ndarray | None = None
+    """From 0 to 1, each document judged on its own, where the scorer can."""
 
     @property
     def probabilities(self) -> np.ndarray:
@@ -44,6 +47,11 @@ class Scores:
     def standard(self) -> np.ndarray:
         """The values in comparable units: logits as they are, others as z-scores."""
         return (self.values - self.values.mean()) / self.unit
+
+    @property
+    def behind(self) -> np.ndarray:
+        """How far each is behind the best, in the same units."""
+        return (self.values.max() - self.values) / self.unit
 
     @property
     def unit(self) -> float:
@@ -75,7 +83,8 @@ class Case:
     """One question with its documents. Scores and prompt prefixes are computed once for it.
 
     `engine` is the local model that scores, if there is one. `prior` is added to every score, in
-    the units of `Scores.standard`.
+    the units of `Scores.standard`. `asked` is the last turn of a conversation with a `history`;
+    `question`, which the scorers read, then begins with the user's turn before it.
     """
 
     question: str
@@ -84,6 +93,10 @@ class Case:
     profile: Profile
     engine: "Engine | None"
     prior: np.ndarray | None = None
+    history: tuple[Turn, ...] = ()
+    asked: str | None = None
+    whole_depth: bool = False
+    """Whether documents that are encoded apart for a score will also be answered from."""
     _scores: dict[tuple[Scorer, Order], Scores] = field(default_factory=dict, repr=False)
 
     @property
@@ -97,11 +110,15 @@ class Case:
 
     @cached_property
     def filled(self) -> Order:
-        """The documents that are not blank: what a scorer that ignores order is given."""
-        return tuple(index for index, document in enumerate(self.documents) if not document.blank)
+        """What a scorer that ignores order is given: the documents that are not blank, sorted, so
+        that the caller's order cannot change even the last bit of a score."""
+        filled = (index for index, document in enumerate(self.documents) if not document.blank)
+        return tuple(sorted(filled, key=lambda index: self.documents[index].content))
 
-    def message(self, order: Order) -> Message:
-        return self.template.write(self.question, [self.documents[index] for index in order])
+    def message(self, order: Order, numbered: bool = True) -> Message:
+        template = self.template if numbered else self.template.unnumbered()
+        shown = [self.documents[index] for index in order]
+        return template.write(self.asked or self.question, shown, self.history)
 
     def scores(self, scorer: Scorer, order: Order) -> Scores:
         """The scores of the documents in `order`, with priors added and blank documents last."""
@@ -120,7 +137,12 @@ class Case:
         values[blank] = values[~blank].min() - raw.unit * (20 if raw.logits else 1)
         cut = {scored[place] for place in raw.cut}
         places = tuple(place for place, index in enumerate(order) if index in cut)
-        return replace(raw, values=values, cut=places, spread=raw.unit)
+        levels = None
+        if raw.relevance is not None:
+            levels = np.zeros(len(self.documents))
+            levels[list(scored)] = raw.relevance
+            levels = levels[list(order)]
+        return replace(raw, values=values, cut=places, spread=raw.unit, relevance=levels)
 
     def raw_scores(self, scorer: Scorer, order: Order) -> Scores:
         if (scorer, order) not in self._scores:

@@ -19,7 +19,7 @@ from midsight.reader import Reader
 from midsight.runs.execute import Execution, execute
 from midsight.runs.store import Result, open_run
 from midsight.runs.study import Cost, Study
-from midsight.scorers.heads import default_depth
+from midsight.scorers.head_features import default_depth
 from midsight.scorers.slot_bias import measure_slot_bias
 from midsight.studies.audit.plan import listed
 from midsight.studies.audit.verdict import MIN_QUESTIONS

@@ -11,7 +11,6 @@ from cachetools import LRUCache, cached
 
 from midsight.core.errors import InputError, PromptTooLong
 from midsight.core.types import Document, as_documents
-from midsight.integrations.relevance import relevance
 from midsight.integrations.server import schema
 from midsight.integrations.server.limits import Limits
 from midsight.reader import Reader
@@ -62,7 +61,7 @@ class Service:
 
     def rerank(self, request: schema.RerankRequest, checked: Checked) -> schema.RerankReply:
         ranking = self._reader.rank(request.query, checked.documents, self._scorer)
-        scores = relevance(ranking)
+        scores = ranking.relevance
         results = []
         for index in ranking.order[: request.top_n or None]:
             results.append(schema.Result(index=index, relevance_score=scores[index]))

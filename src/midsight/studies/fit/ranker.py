@@ -11,8 +11,8 @@ from midsight.core.types import Example
 from midsight.scorers.base import Case, Scores
 from midsight.scorers.bm25 import Bm25
 from midsight.scorers.cross_encoder import CrossEncoder
-from midsight.scorers.fusion import UNFITTED_WEIGHTS, cheap_signals, cross_encoder_signal
-from midsight.scorers.heads import head_features
+from midsight.scorers.fusion import UNFITTED_FUSIONS, cheap_signals, cross_encoder_signal
+from midsight.scorers.head_features import head_features
 from midsight.studies.fit.softmax import fit_softmax
 
 _FOLDS = 3
@@ -22,10 +22,10 @@ _L1_AT_400, _L2 = 0.02, 0.03
 
 def extract(case: Case, depth: int, cross_encoder: bool) -> dict[str, np.ndarray]:
     """All that fitting needs from a model for one question, none of whose documents is blank."""
-    features, lengths = head_features(case, case.documents, depth)
-    arrays = {"features": features, "lengths": lengths}
+    found = head_features(case.local, case.question, case.documents, depth)
+    arrays = {"features": found.values, "lengths": found.lengths}
     arrays["bm25"] = Bm25().score(case, case.documents).values
-    if cross_encoder and (values := cross_encoder_signal(case)) is not None:
+    if cross_encoder and (values := cross_encoder_signal(case, case.documents)) is not None:
         arrays[CrossEncoder.name] = values
     return arrays
 
@@ -92,7 +92,7 @@ def fit_fusions(
     ]
     signals = [sample.signals(probes[number % _FOLDS]) for number, sample in enumerate(samples)]
     fusions = []
-    for default in ({**UNFITTED_WEIGHTS, CrossEncoder.name: 0.0}, UNFITTED_WEIGHTS):
+    for default in UNFITTED_FUSIONS:
         prior = next((old for old in before if old.keys() == default.keys()), default)
         usable = [number for number, found in enumerate(signals) if prior.keys() <= found.keys()]
         if len(usable) < len(samples) / 4:

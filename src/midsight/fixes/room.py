@@ -1,0 +1,19 @@
+"""The most relevant documents that fit a budget or a window."""
+
+from bisect import bisect_left
+from collections.abc import Callable
+
+from midsight.scorers.base import Case, Order, Scorer
+
+
+def best_that_fit(case: Case, scorer: Scorer, given: Order, fits: Callable[[Order], bool]) -> Order:
+    """The best of `given` that fit together, in the caller's order. The least relevant go first.
+
+    One that does not fit even alone goes without taking those ranked below it along.
+    """
+    if fits(given):
+        return given
+    ranked = (given[place] for place in case.scores(scorer, given).best_first())
+    best = tuple(index for index in ranked if fits((index,)))
+    count = bisect_left(range(len(best)), True, key=lambda last: not fits(best[: last + 1]))
+    return tuple(sorted(best[:count]))
