@@ -1,10 +1,12 @@
 """`midsight ledger`"""
 
 import argparse
+import gc
 import json
 import os
 import sys
 from collections.abc import Iterator
+from functools import partial
 from typing import TYPE_CHECKING
 
 from midsight.cli import options
@@ -25,6 +27,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     # With nargs="?", a question that follows an option would be refused.
     question = add("question", metavar="[QUESTION]", help="such as 'What was my last phone bill?'")
     question.required = False
+    add("--query", metavar="BQL", help="run a beanquery SELECT, and cite its entries")
     add("--json", action="store_true", help="print JSON, with every source")
     add("--scorer", help="the scorer that breaks ties (default: the profile's)")
     add(
@@ -49,12 +52,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     if bool(arguments.statement) != bool(arguments.account):
         raise InputError("--statement and --account go together.")
-    if (arguments.question is None) == (arguments.statement is None):
-        raise InputError("Give either a question, or --statement FILE --account NAME.")
+    if [arguments.question, arguments.query, arguments.statement].count(None) != 2:
+        raise InputError("Give either a question, --query BQL, or --statement FILE --account NAME.")
     from midsight.ledger import open_ledger, read_statement
-    from midsight.scorers.registry import as_scorer
 
     if arguments.scorer:
+        from midsight.scorers.registry import as_scorer
+
         as_scorer(arguments.scorer)
     statement = arguments.statement and read_statement(
         arguments.statement,
@@ -62,12 +66,19 @@ def run(arguments: argparse.Namespace) -> int:
         decimal=arguments.decimal,
         columns=_columns(arguments.columns or ""),
     )
-    ledger = open_ledger(
-        arguments.ledger,
-        lambda: options.open_reader(arguments),
-        scorer=arguments.scorer,
-        plugins=arguments.plugins,
-    )
+    reader = partial(options.open_reader, arguments)
+    gc.disable()  # collecting garbage among a ledger's lasting objects slows loading by half
+    try:
+        ledger = open_ledger(
+            arguments.ledger,
+            reader,
+            writer=reader if arguments.model or arguments.base_url else None,
+            scorer=arguments.scorer,
+            plugins=arguments.plugins,
+        )
+    finally:
+        gc.freeze()
+        gc.enable()
     for error in ledger.errors[:_SHOWN]:
         print(printable(f"midsight: ledger error: {error}"), file=sys.stderr)
     if len(ledger.errors) > _SHOWN:
@@ -77,7 +88,8 @@ def run(arguments: argparse.Namespace) -> int:
         paired = ledger.reconcile(statement, arguments.account, **chosen)
         result, lines = paired.to_json, _reconciliation(paired)
     else:
-        answer = ledger.ask(arguments.question)
+        asked = arguments.query is None
+        answer = ledger.ask(arguments.question) if asked else ledger.query(arguments.query)
         result, lines = answer.to_json, _answer(answer)
     if arguments.json:
         print(json.dumps({"version": 1, **result(), "errors": list(map(vars, ledger.errors))}))
@@ -99,6 +111,10 @@ def _cite(entry: "Entry") -> str:
 
 def _answer(answer: "LedgerAnswer") -> Iterator[str]:
     yield answer.text
+    for reading in answer.readings:
+        yield from (f"- {reading.text}", f"    {reading.query}")
+    if answer.query:
+        yield f"  {answer.query}"
     yield from (f"  {_cite(entry)}  {entry.text}" for entry in answer.sources[:_SHOWN])
     if len(answer.sources) > _SHOWN:
         yield f"  and {len(answer.sources) - _SHOWN} more; --json lists them all"

@@ -1,157 +1,133 @@
-"""A question to an answer with citations. Every amount is read or summed from the entries cited."""
+"""A question to an answer. Every figure is a cell of the one query that is shown with it."""
 
-from collections import Counter
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from datetime import date
-from difflib import get_close_matches
-from itertools import islice, takewhile
-from typing import Any, Literal
+from decimal import Decimal
+from itertools import pairwise
+from typing import TYPE_CHECKING, Any, Literal
 
-from midsight.ledger import holdings
-from midsight.ledger.index import Index
-from midsight.ledger.journal import Entry
-from midsight.ledger.parts import describe
+from beancount.core.amount import Amount
+
+from midsight.core.errors import InputError, ModelError
+from midsight.ledger.bql import Database, Result
+from midsight.ledger.journal import Entry, Journal
+from midsight.ledger.names import Names
 from midsight.ledger.periods import Declined
-from midsight.ledger.question import BEANQUERY, Query, parse
-from midsight.ledger.search import Match, Search, search
-from midsight.ledger.terms import brand, terms
-from midsight.ledger.ties import TieBreaker
+from midsight.ledger.question import parse
+from midsight.ledger.readings import Reading, Readings
+from midsight.ledger.writer import write_query
 
-_DATE_PRIOR = 2.0
-_SUGGESTION_POOL = 100
+if TYPE_CHECKING:
+    from midsight.reader import Reader
+
+_SHOWN_ROWS = 20
+_PRODUCTS = ("worth", "cost", "paid", "added", "withdrawn")
+"""Columns that may hold units times a price."""
 
 
 @dataclass(frozen=True)
 class LedgerAnswer:
-    """`sources` are best first, and hold every entry that an amount in `text` rests on."""
+    """`rows` are what `query` gives, as text, and `sources` are the entries that they rest on.
+
+    A question that is declined may have `readings`, each with its own figure and query.
+    """
 
     text: str
     sources: tuple[Entry, ...] = ()
     status: Literal["answered", "no-match", "declined"] = "answered"
     scorer: str | None = None
-    """The scorer that broke a tie, if there was one."""
+    query: str | None = None
+    columns: tuple[str, ...] = ()
+    rows: tuple[tuple[str, ...], ...] = ()
+    readings: tuple["LedgerAnswer", ...] = ()
 
     def to_json(self) -> dict[str, Any]:
-        return {**vars(self), "sources": [citation(entry) for entry in self.sources]}
+        sources = [entry.citation() for entry in self.sources]
+        return {**vars(self), "sources": sources, "readings": [r.to_json() for r in self.readings]}
 
 
-def citation(entry: Entry) -> dict[str, Any]:
-    return {"file": entry.file, "line": entry.line, "text": entry.text}
+class Answerer:
+    def __init__(self, journal: Journal) -> None:
+        self._journal, self._database, self._names = journal, Database(journal), Names(journal)
 
+    def ask(self, text: str, today: date, writer: "Callable[[], Reader] | None") -> LedgerAnswer:
+        try:
+            answer = self._understand(text, today)
+        except (Declined, ModelError) as reason:
+            answer = LedgerAnswer(f"Not answered. {reason}", status="declined")
+        if writer is None or answer.query or len(answer.readings) > 1:
+            return answer
+        model = writer()
+        try:
+            written = self.run(write_query(model, text, self._names, today))
+        except InputError as reason:
+            return replace(answer, text=f"{answer.text} The model did not help. {reason}")
+        if not written.sources:
+            return replace(answer, text=f"{answer.text} The model's query matched no entry.")
+        return replace(written, text=f"{written.text}\nThe model wrote the query: check it.")
 
-def answer(index: Index, question: str, ties: TieBreaker, today: date) -> LedgerAnswer:
-    try:
-        query = parse(question, index, today)
-        if unknown := [w for w in query.words if not w.soft and not index.knows(w.term)]:
-            return LedgerAnswer(_unknown(index, unknown[0].text, unknown[0].term), (), "no-match")
-        if query.subject == "balance":
-            found = holdings.balance(index, query)
-        elif query.subject == "price":
-            found = holdings.price(index, query)
+    def run(self, query: str) -> LedgerAnswer:
+        answer = self._answer(query, self._database.run(query))
+        table = "\n".join(" | ".join(row) for row in (answer.columns, *answer.rows))
+        return replace(answer, text=table if answer.rows else "The query gives no row.")
+
+    def _understand(self, text: str, today: date) -> LedgerAnswer:
+        newest = min(today, self._names.newest)
+        question = parse(text, self._names.knows, self._names.money, today, newest)
+        readings = Readings(question, self._names, self._journal, today).all()
+        if not readings:
+            words = " with ".join(repr(str(phrase)) for phrase in question.phrases) or "a salary"
+            return LedgerAnswer(f"Nothing matches: no name means {words}.", status="no-match")
+        if len(readings) > 1:
+            possible = [r for r in readings if not r.ever or self._database.run(r.ever).rows]
+            readings = possible or readings[:1]
+        results = [self._database.run(reading.query) for reading in readings]
+        answers = list(map(self._worded, readings, results))
+        figures = [[row[:2] for row in result.rows] for result in results]
+        doubts = [r.doubt or self._irregular(r, "monthly" in question.cues) for r in readings]
+        if any(figure != figures[0] for figure in figures):
+            doubt = "The question can be read in ways that give different figures."
+        elif all(doubts):
+            doubt = doubts[0]
         else:
-            found = holdings.event(index, query) or _transactions(index, query, question, ties)
-    except Declined as reason:
-        return LedgerAnswer(f"Not answered. {reason}", (), "declined")
-    if found is None:
-        what = "entry" if query.subject == "transaction" else query.subject
-        text = f"Nothing matches: there is no {what}{_asked(query)}."
-        return LedgerAnswer(text + _other_payees(index, query, []), (), "no-match")
-    return LedgerAnswer(found[0], tuple(found[1]), "answered", ties.used)
+            return answers[doubts.index(min(doubts))]
+        offered = (replace(answer, status="declined") for answer in answers)
+        return LedgerAnswer(f"Not answered. {doubt}", (), "declined", readings=tuple(offered))
 
-
-def _unknown(index: Index, word: str, key: str) -> str:
-    alike = index.spellings.get(key[:2], {})
-    close = get_close_matches(key, list(islice(alike, _SUGGESTION_POOL)), 1, 0.8)
-    hint = f" Did you mean {alike[close[0]]!r}?" if close else ""
-    return f"Nothing matches: no entry mentions {word!r}, and it is no known condition.{hint}"
-
-
-def _asked(query: Query) -> str:
-    """The conditions as they were understood."""
-    named = [query.instalments.text] if query.instalments else []
-    words = " ".join([*named, *(word.text for word in query.words)])
-    ways = {"refund": "of a refund", "sell": "of a sale", "transfer": "of a transfer"}
-    ways |= dict.fromkeys(("receive", "earn", "wage"), "of money coming in")
-    conditions = (
-        ways.get(query.flow),
-        words and f"for {words!r}",
-        query.sum,
-        len(query.currencies) == 1 and f"in {min(query.currencies)}",
-        query.period,
-    )
-    return "".join(f" {condition}" for condition in conditions if condition)
-
-
-def _transactions(
-    index: Index, query: Query, question: str, ties: TieBreaker
-) -> holdings.Found | None:
-    if not any((query.words, query.instalments, query.period, query.sum, query.pick, query.flow)):
-        raise Declined("Name a payee, an account, a date or an amount.")
-    found = search(index, query)
-    matches = _picked(query, found) if query.pick else list(found.matches())
-    if not matches:
-        return None
-    if query.periodic and not query.pick and len(matches) > 1 and found.unused:
-        raise Declined(f"Amounts are not split by month or year. Name one period. {BEANQUERY}")
-    if query.count == 1 and _wording_decides(query, matches):
-        newness = [-_DATE_PRIOR * place / (len(matches) - 1) for place in range(len(matches))]
-        order = ties.order(question, [match.entry.document() for match in matches], newness)
-        matches = [matches[place] for place in order]
-    text = _text(query, matches)
-    if found.unused:
-        text += f" Not used to narrow the search: {', '.join(w.text for w in found.unused)}."
-    return text + _other_payees(index, query, matches), [match.entry for match in matches]
-
-
-def _wording_decides(query: Query, matches: list[Match]) -> bool:
-    """Whether the entries share a day, so that only their words can tell which was meant."""
-    entries = [match.entry for match in matches]
-    return entries[0].date == entries[-1].date and len({entry.name for entry in entries}) > 1
-
-
-def _picked(query: Query, found: Search) -> list[Match]:
-    """The first `query.count` matches, and by date any others of the last one's day."""
-    matches = found.matches(newest_first=query.pick != "earliest")
-    if query.pick in ("latest", "earliest"):
-        first = list(islice(matches, query.count))
-        return first + list(takewhile(lambda m: m.entry.date == first[-1].entry.date, matches))
-    every = list(matches)
-    sizes = {id(match): match.sizes() for match in every}
-    currencies = {currency for size in sizes.values() for currency in size}
-    currencies = currencies & found.index.currencies or currencies
-    if len(currencies) > 1:
-        raise Declined(f"The entries are in {' and '.join(sorted(currencies))}. Name a currency.")
-    every = [match for match in every if currencies & sizes[id(match)].keys()]
-    every.sort(key=lambda match: sizes[id(match)][min(currencies)], reverse=query.pick == "largest")
-    return every[: query.count]
-
-
-def _text(query: Query, matches: list[Match]) -> str:
-    asked = _asked(query)
-    if len(matches) == 1:
-        lead = f"The {query.pick} entry" if query.pick else "One entry"
-        return f"{lead}{asked}: {_one(matches[0])}."
-    total = describe(part for match in matches for part in match.parts)
-    if query.pick:
-        lead = f"The {len(matches)} {query.pick} entries{asked}"
-        each = "".join(f"{_one(match)}. " for match in matches[:10])
-        return f"{lead}: {each}Together: {total}."
-    payees = Counter(match.entry.payee for match in matches if match.entry.payee)
-    whose = f" They are from {len(payees)} payees." if len(payees) > 1 else ""
-    return f"{len(matches)} entries{asked}. In total: {total}.{whose}"
-
-
-def _one(match: Match) -> str:
-    return f"{match.entry.heading}: {describe(match.parts)}"
-
-
-def _other_payees(index: Index, query: Query, matches: list[Match]) -> str:
-    """A note where "Uber" was taken to mean Uber, and the ledger also has Uber Eats."""
-    payees = {match.entry.payee for match in matches} - {""}
-    if not query.payee or any(query.payee not in (terms(name), brand(name)) for name in payees):
+    def _irregular(self, reading: Reading, same: bool) -> str:
+        """The latest entry answers "what is my rent" only if such entries come monthly."""
+        rows = self._database.run(reading.usual).rows if reading.usual else []
+        gaps = [(new[0] - old[0]).days for new, old in pairwise(rows)]
+        if any(not 20 < gap < 45 for gap in gaps) or (same and len({str(r[1]) for r in rows}) > 1):
+            return "There is no regular monthly amount. Ask for the latest, or name a period."
         return ""
-    longer = index.mask(("kind", "transaction")) & ~index.mask(("name", query.payee))
-    for word in query.payee:
-        longer &= index.mask(("payee", word))
-    other = index.entries[int(longer.argmax())].payee
-    return f" Payees with longer names, such as {other}, are left out." if longer.any() else ""
+
+    def _answer(self, query: str, result: Result) -> LedgerAnswer:
+        rows = tuple(tuple(map(self._database.show, row)) for row in result.rows)
+        status: Any = "answered" if rows else "no-match"
+        return LedgerAnswer("", result.sources, status, None, query, result.columns, rows)
+
+    def _worded(self, reading: Reading, result: Result) -> LedgerAnswer:
+        answer, count = self._answer(reading.query, result), len(result.sources)
+        if not result.rows:
+            return replace(answer, text=f"Nothing matches. Read as {reading.text}.")
+        rows = [self._row(result.columns, row) for row in result.rows[:_SHOWN_ROWS]]
+        figures = "; ".join(rows + ["and more"] * (len(result.rows) > _SHOWN_ROWS))
+        rests = f"{count} entries" if count > 1 else "1 entry"
+        text = f"{figures[0].upper()}{figures[1:]}. Read as {reading.text} ({rests})."
+        return replace(answer, text=text)
+
+    def _row(self, columns: Sequence[str], row: Sequence[Any]) -> str:
+        """A row in words, without the figures that repeat another or are a zero part of it."""
+        cells = dict(zip(columns, row, strict=True))
+        currency, said = cells.pop("currency", ""), {}
+        for name, value in cells.items():
+            if isinstance(value, Decimal) and (value or not said):
+                value = Amount(value, currency)
+            if not isinstance(value, Decimal):
+                shown = self._database.show(value, name in _PRODUCTS)
+                said.setdefault(
+                    shown, shown if isinstance(value, str | date) else f"{name} {shown}"
+                )
+        return ", ".join(filter(None, said.values()))

@@ -4,12 +4,12 @@ import os
 from collections.abc import Callable
 from dataclasses import replace
 from datetime import date
+from functools import cache, cached_property
 from typing import TYPE_CHECKING
 
 from midsight.core.errors import InputError
 from midsight.core.types import check_text
-from midsight.ledger.answer import LedgerAnswer, answer
-from midsight.ledger.index import Index
+from midsight.ledger.answer import Answerer, LedgerAnswer
 from midsight.ledger.journal import Journal, Plugins, read_journal
 from midsight.ledger.periods import Period, take_period
 from midsight.ledger.reconcile import DEFAULT_DAYS, Reconciliation, reconcile
@@ -31,9 +31,11 @@ class Ledger:
         journal: Journal,
         reader: "Reader | Callable[[], Reader] | None" = None,
         scorer: str | None = None,
+        writer: "Reader | Callable[[], Reader] | None" = None,
     ) -> None:
         self.errors = journal.errors
-        self._index, self._reader, self._scorer = Index(journal), reader, scorer
+        self._journal, self._scorer = journal, scorer
+        self._reader, self._writer = _loader(reader), _loader(writer)
         self._warnings = []
         if journal.errors:
             count = f"{len(journal.errors)} error{'s' * (len(journal.errors) > 1)}"
@@ -45,8 +47,11 @@ class Ledger:
         """Answer with citations. `today` is the day that "last month" counts from."""
         if not 0 < len(check_text(question, "The question").strip()) <= MAX_QUESTION:
             raise InputError(f"The question must have from 1 to {MAX_QUESTION:,} characters.")
-        found = answer(self._index, question, self._ties(), today or date.today())
-        return replace(found, text=" ".join([found.text, *self._warnings]))
+        return self._warned(self._answerer.ask(question, today or date.today(), self._writer))
+
+    def query(self, query: str) -> LedgerAnswer:
+        """Run a SELECT in beanquery's language, and cite the entries behind its rows."""
+        return self._warned(self._answerer.run(check_text(query, "The query")))
 
     def reconcile(
         self,
@@ -66,10 +71,10 @@ class Ledger:
         if not isinstance(statement, Statement):
             statement = read_statement(statement)
         found = reconcile(
-            self._index,
+            self._journal,
             statement,
             account,
-            self._ties(),
+            TieBreaker(self._reader, self._scorer),
             days=days,
             currency=currency,
             charges=charges,
@@ -77,14 +82,16 @@ class Ledger:
         )
         return replace(found, notes=(*found.notes, *self._warnings))
 
-    def _ties(self) -> TieBreaker:
-        return TieBreaker(self._loaded_reader if self._reader else None, self._scorer)
+    @cached_property
+    def _answerer(self) -> Answerer:
+        return Answerer(self._journal)
 
-    def _loaded_reader(self) -> "Reader":
-        if callable(self._reader):
-            self._reader = self._reader()
-        assert self._reader is not None
-        return self._reader
+    def _warned(self, answer: LedgerAnswer) -> LedgerAnswer:
+        return replace(answer, text=" ".join([answer.text, *self._warnings]))
+
+
+def _loader(reader: "Reader | Callable[[], Reader] | None") -> "Callable[[], Reader] | None":
+    return cache(reader) if callable(reader) else None if reader is None else lambda: reader
 
 
 def open_ledger(
@@ -93,9 +100,13 @@ def open_ledger(
     *,
     scorer: str | None = None,
     plugins: Plugins = "built-in",
+    writer: "Reader | Callable[[], Reader] | None" = None,
 ) -> Ledger:
-    """Load a ledger. `reader`, or a function that loads one, breaks ties; without it, dates do."""
-    return Ledger(read_journal(path, plugins), reader, scorer)
+    """Load a ledger. Each model is a `Reader`, or a function that loads one when it is needed.
+
+    `reader` breaks ties in a statement. `writer` writes the query for a question not understood.
+    """
+    return Ledger(read_journal(path, plugins), reader, scorer, writer)
 
 
 def _period(text: str, newest: date) -> Period:

@@ -6,8 +6,9 @@ from datetime import date, datetime
 from decimal import Decimal
 from functools import cache
 from itertools import pairwise
-from unicodedata import normalize
+import unicodedata
 
+from babel import Locale
 from babel.dates import get_day_names, get_month_names
 from babel.numbers import NumberFormatError, is_currency, parse_decimal
 from dateutil import parser
@@ -32,7 +33,8 @@ _WEEKDAY = re.compile(r"^([^\W\d_]{2,})(?:-feira)?[.,]* *|,? +\(?([^\W\d_]{2,})\
 _LEAPS = 5 * 366
 """In days. Rows that leap further in all, and `_WORSE` times as far as they need, are misread."""
 _WORSE = 5
-_UNIT = r"(?:[A-Z]{0,2}[$€£¥₹]|[A-Z]{3}|kr\.?|zł)"
+_SIGNS = "$£¥֏৳฿៛\u20a0-\u20c0"
+_UNIT = rf"(?:[A-Z]{{0,2}}[{_SIGNS}]|[A-Z]{{3}}|kr\.?|zł)"
 _MONEY = re.compile(
     rf"(?P<before>[-+(]?){_UNIT}?(?P<inner>[-+(]?)(?P<digits>[\d.,]*\d)\)?{_UNIT}?"
     r"(?P<after>[-+)]|(?i:cr|dr|db)\.?|[SHCD])?"
@@ -176,7 +178,7 @@ def _months() -> dict[str, str]:
 
 
 def _money(text: str) -> re.Match[str] | None:
-    plain = re.sub(r"[\s'’]", "", re.sub("[−–]", "-", normalize("NFKC", text)))
+    plain = re.sub(r"[\s'’]", "", re.sub("[−–]", "-", unicodedata.normalize("NFKC", text)))
     return _MONEY.fullmatch(re.sub(r"(?<=\d)([.,])--?", r"\g<1>00", plain))  # 20.- is 20.00
 
 
@@ -188,12 +190,20 @@ def side(text: str) -> str:
 
 def currency(text: str) -> str:
     """The currency that a cell or a header names by its code, or by a sign that only one has."""
-    for word in re.findall(r"[^\W\d_]+|[€£₹]", text):
+    for word in re.findall(rf"[^\W\d_]+|[{_SIGNS}]", text):
         code = word if word.lower() == "all" else word.upper()  # "(all fees)" is not in lek
-        named = {code} if is_currency(code) else currencies(word)
+        named = {code} if is_currency(code) else currencies(word) or _codes(word)
         if len(named) == 1:
             return min(named)
     return ""
+
+
+@cache
+def _codes(sign: str) -> set[str]:
+    """Unicode's NAIRA SIGN is the Nigerian Naira."""
+    called = "" if sign.isalpha() else unicodedata.name(sign, "").removesuffix(" SIGN")
+    names = Locale("en").currencies.items()
+    return {code for code, name in names if called and name.upper().endswith(f" {called}")}
 
 
 def as_amount(text: str, mark: str) -> Decimal | None:

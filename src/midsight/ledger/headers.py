@@ -19,13 +19,18 @@ NAMES = {
     "moneyin inflow in payments? haben gutschrift eingang haber abono accrediti",
     "direction": "debitcredit creditdebit(indicator)? drcr crdr dc cd sollhaben sh afbij "
     "direction transactiontype type",
+    "fee": "(transaction|service)?fees?(amount)? gebuhr(en)? frais comision commission",
+    "balance": "(running|closing|account)?bal(ance)? .*(balance|saldo|solde|stand).*",
+    "status": "state status (transaction|payment)(state|status)",
     "currency": "currency ccy wahrung waehrung devise moneda",
     "description": ".*(description|payee|merchant|name|details|memo|narrati|reference|particulars"
     "|text|verwendungszweck|empfanger|empfaenger|beguenstigter|libelle|concepto|omschrijving).*",
 }
 _DEBITS = ("d", "dr", "db", "dbit", "debit", "s", "soll", "af", "out", "withdrawal")
-_CREDITS = ("c", "cr", "crdt", "credit", "h", "haben", "bij", "in", "deposit")
+_CREDITS = ("c", "k", "cr", "crdt", "credit", "h", "haben", "bij", "in", "deposit")
 SIGNS = dict.fromkeys(_DEBITS, -1) | dict.fromkeys(_CREDITS, 1)
+VOID = re.compile("revert|declin|denied|fail|cancel|reject|void", re.IGNORECASE)
+"""The statuses of a row that moved no money. A reversed one did, and has a row that undoes it."""
 
 _ASIDE = re.compile(
     r"\((?!(?i:foreign|original|fremd)).*?\)|\[.*?\]"
@@ -43,6 +48,8 @@ def find_columns(cells: Sequence[str], given: Mapping[str, str]) -> dict[str, li
     names = [(folded(cell), folded(_ASIDE.sub("", cell))) for cell in cells]
     found: dict[str, list[int]] = {}
     for role, patterns in NAMES.items():
+        if given.get(role) == "none":
+            continue
         if role in given:
             wanted = folded(given[role])
             places = [at for at, cell in enumerate(cells) if wanted in (folded(cell), str(at + 1))]

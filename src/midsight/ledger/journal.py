@@ -7,6 +7,7 @@ import pkgutil
 import sys
 from dataclasses import dataclass
 from decimal import Decimal
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal, get_args
 
@@ -21,16 +22,9 @@ _ROOTS = ("assets", "liabilities", "equity", "income", "expenses")
 
 @dataclass(frozen=True, slots=True)
 class Posting:
-    """`root` is the account's type, such as "expenses", whatever the ledger calls it."""
-
     account: str
-    root: str
     number: Decimal
     currency: str
-    at_cost: bool = False
-
-    def under(self, account: str) -> bool:
-        return f"{self.account}:".startswith(f"{account}:")
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,7 +32,7 @@ class Entry:
     """A transaction, pad, balance, price, event or note. `line` is its first.
 
     A balance or a price has one posting, with its amount. Their `payee` is the account or the
-    commodity; an event's is its type. `labels` are tags, links and the texts of metadata.
+    commodity; an event's is its type.
     """
 
     kind: str
@@ -48,7 +42,6 @@ class Entry:
     payee: str
     narration: str = ""
     postings: tuple[Posting, ...] = ()
-    labels: tuple[str, ...] = ()
 
     @property
     def name(self) -> str:
@@ -77,6 +70,9 @@ class Entry:
                     return money(abs(side[0].number), side[0].currency)
         return None
 
+    def citation(self) -> dict[str, Any]:
+        return {"file": self.file, "line": self.line, "text": self.text}
+
     def document(self) -> Document:
         """The entry in few tokens: accounts by their last name, and a plain move's amount once."""
         text = self.text
@@ -104,12 +100,40 @@ class Problem:
 
 @dataclass(frozen=True)
 class Journal:
-    """`entries` are in date order. `currencies` are the ledger's operating ones."""
+    """`directives` and `options` are Beancount's own, and the directives are in date order."""
 
-    entries: tuple[Entry, ...]
+    directives: list[Any]
+    options: dict[str, Any]
     errors: tuple[Problem, ...] = ()
-    currencies: tuple[str, ...] = ()
     skipped_plugins: tuple[str, ...] = ()
+
+    @cached_property
+    def entries(self) -> tuple[Entry, ...]:
+        return tuple(filter(None, map(self.entry, self.directives)))
+
+    @cached_property
+    def roots(self) -> dict[str, str]:
+        """Each type of account, such as "expenses", by what the ledger calls it."""
+        return {self.options[f"name_{root}"]: root for root in _ROOTS}
+
+    def root(self, account: str) -> str:
+        return self.roots.get(account.partition(":")[0], "")
+
+    def entry(self, directive: Any) -> Entry | None:
+        kind, meta = type(directive).__name__.lower(), directive.meta
+        place = directive.date, meta.get("filename", ""), meta.get("lineno", 0)
+        if kind == "transaction":
+            payee, narration = map(_one_line, (directive.payee, directive.narration))
+            legs = tuple(Posting(p.account, *p.units) for p in directive.postings)
+            return Entry("pad" if directive.flag == "P" else kind, *place, payee, narration, legs)
+        if kind in ("balance", "price"):
+            subject = directive.account if kind == "balance" else directive.currency
+            return Entry(kind, *place, subject, postings=(Posting(subject, *directive.amount),))
+        if kind == "event":
+            return Entry(kind, *place, _one_line(directive.type), _one_line(directive.description))
+        if kind == "note":
+            return Entry(kind, *place, directive.account, _one_line(directive.comment))
+        return None
 
 
 def money(number: Decimal, currency: str) -> str:
@@ -124,13 +148,11 @@ def read_journal(path: str | os.PathLike[str], plugins: Plugins = "built-in") ->
     if not os.path.isfile(file):
         raise InputError(f"The ledger {os.fspath(path)} does not exist, or is not a file.")
     directives, errors, options, skipped = _load(file, plugins)
-    roots = {options[f"name_{root}"]: root for root in _ROOTS}
-    entries = tuple(filter(None, (_entry(directive, roots) for directive in directives)))
-    problems = tuple(_problem(error, file) for error in errors)
-    if not entries:
-        cause = f" Its first error: {problems[0]}" if problems else ""
+    journal = Journal(directives, options, tuple(_problem(e, file) for e in errors), skipped)
+    if not any(map(journal.entry, directives)):
+        cause = f" Its first error: {journal.errors[0]}" if errors else ""
         raise InputError(f"{os.fspath(path)} holds no Beancount transaction.{cause}")
-    return Journal(entries, problems, tuple(options["operating_currency"]), skipped)
+    return journal
 
 
 def _load(file: str, plugins: Plugins) -> tuple[list[Any], list[Any], Any, tuple[str, ...]]:
@@ -188,31 +210,6 @@ def _problem(error: Any, file: str) -> Problem:
     named = str(source.get("filename", "<"))
     message = " ".join(str(error.message).split())
     return Problem(file if named.startswith("<") else named, source.get("lineno") or 0, message)
-
-
-def _entry(directive: Any, roots: dict[str, str]) -> Entry | None:
-    def posting(account: str, units: Any, at_cost: bool = False) -> Posting:
-        root = roots.get(account.partition(":")[0], "")
-        return Posting(account, root, units.number, units.currency, at_cost)
-
-    kind, meta = type(directive).__name__.lower(), directive.meta
-    place = directive.date, meta.get("filename", ""), meta.get("lineno", 0)
-    if kind == "transaction":
-        payee, narration = map(_one_line, (directive.payee, directive.narration))
-        legs = (posting(p.account, p.units, p.cost is not None) for p in directive.postings)
-        metas = (meta, *(p.meta or {} for p in directive.postings))
-        noted = [v for m in metas for k, v in m.items() if k != "filename" and isinstance(v, str)]
-        labels = (*sorted(directive.tags or ()), *sorted(directive.links or ()), *noted)
-        kind = "pad" if directive.flag == "P" else kind
-        return Entry(kind, *place, payee, narration, tuple(legs), labels)
-    if kind in ("balance", "price"):
-        subject = directive.account if kind == "balance" else directive.currency
-        return Entry(kind, *place, subject, postings=(posting(subject, directive.amount),))
-    if kind == "event":
-        return Entry(kind, *place, _one_line(directive.type), _one_line(directive.description))
-    if kind == "note":
-        return Entry(kind, *place, directive.account, _one_line(directive.comment))
-    return None
 
 
 def _one_line(text: str | None) -> str:

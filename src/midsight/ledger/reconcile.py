@@ -9,16 +9,14 @@ from decimal import Decimal
 from typing import Any
 
 import numpy as np
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import min_weight_full_bipartite_matching
+from beancount.core.account import parents
+from beancount.core.getters import get_accounts
 
 from midsight.core.errors import InputError
 from midsight.core.types import Document
-from midsight.ledger.answer import citation
-from midsight.ledger.index import Index
-from midsight.ledger.journal import Entry, money
+from midsight.ledger.journal import Entry, Journal, money
 from midsight.ledger.periods import Period
-from midsight.ledger.statement import Row, Statement
+from midsight.ledger.statement import Row, Statement, listed
 from midsight.ledger.terms import likeness
 from midsight.ledger.ties import MOST_TIED, TieBreaker
 
@@ -39,7 +37,7 @@ class Move:
 
     def to_json(self) -> dict[str, Any]:
         amount = {"amount": f"{self.amount:f}", "currency": self.currency}
-        return {**citation(self.entry), "date": str(self.entry.date), **amount}
+        return {**self.entry.citation(), "date": str(self.entry.date), **amount}
 
 
 @dataclass(frozen=True)
@@ -80,7 +78,7 @@ class Reconciliation:
 
 
 def reconcile(
-    index: Index,
+    journal: Journal,
     statement: Statement,
     account: str,
     ties: TieBreaker,
@@ -92,12 +90,12 @@ def reconcile(
 ) -> Reconciliation:
     if days < 0 or charges not in (None, "negative", "positive"):
         raise InputError("--days must be 0 or more, and --charges either negative or positive.")
-    account, root = _account(index, account)
+    account = _account(journal, account)
     dates = [row.date for row in statement.rows]
     period = period or Period(min(dates), max(dates))
     first, last = min(period.first, *dates).toordinal(), max(period.last, *dates).toordinal()
-    moves = _moves(index, account, first - days, last + days)
-    rows, notes = _with_currency(statement.rows, moves, currency), []
+    moves = _moves(journal, account, first - days, last + days)
+    rows, notes = _with_currency(statement.rows, moves, currency), list(statement.notes)
     held, stated = {move.currency for move in moves}, {row.currency for row in rows}
     if held and not held & stated:
         notes.append(
@@ -110,25 +108,28 @@ def reconcile(
         turned = [replace(row, amount=-row.amount) for row in rows]
         turned_costs = _costs(turned, moves, days)
         better = len({r for r, _ in turned_costs}) > len({r for r, _ in costs})
-        if charges or (better and root == "liabilities"):
+        if charges or (better and journal.root(account) == "liabilities"):
             rows, costs = turned, turned_costs
             notes.append("Positive amounts were read as charges. --charges negative undoes that.")
-        elif better:
-            notes.append("More rows would match with signs reversed: try --charges positive.")
     pairs = _pair(_break_ties(costs, rows, moves, ties), len(rows), len(moves))
     taken = set(pairs.values())
     left = [move for at, move in enumerate(moves) if at not in taken]
+    unmatched = [row for at, row in enumerate(rows) if at not in pairs]
+    opposite = _costs([replace(row, amount=-row.amount) for row in unmatched], left, days)
+    if lines := listed(sorted({unmatched[at].line for at, _ in opposite})):
+        if pairs and not statement.signed and len({row.amount > 0 for row in rows}) == 1:
+            raise InputError(
+                f"{statement.file}: the amounts have one sign, but the ledger has line {lines} with "
+                "the other. Mark the debits with a minus, or in a column of D and C."
+            )
+        cure = "" if statement.signed or charges else ": try --charges positive"
+        notes.append(f"Line {lines} would match with the sign reversed{cure}.")
     inside = [period.first <= move.entry.date <= period.last for move in left]
-    if statement.skipped:
-        lines = ", ".join(map(str, statement.skipped[:20])) + ", ..." * (
-            statement.skipped[20:] > ()
-        )
-        notes.append(f"Statement lines without a date or an amount were skipped: {lines}.")
     return Reconciliation(
         account,
         period,
         tuple((rows[row], moves[move]) for row, move in sorted(pairs.items())),
-        tuple(row for at, row in enumerate(rows) if at not in pairs),
+        tuple(unmatched),
         tuple(move for move, within in zip(left, inside, strict=True) if within),
         tuple(move for move, within in zip(left, inside, strict=True) if not within),
         tuple(notes),
@@ -136,34 +137,30 @@ def reconcile(
     )
 
 
-def _account(index: Index, name: str) -> tuple[str, str]:
-    """The account or parent that `name` is, or ends, in any letter case; and its root."""
-    known = {
-        ":".join(account.split(":")[:end]): root
-        for account, root in index.roots.items()
-        for end in range(2, account.count(":") + 2)
-    }
+def _account(journal: Journal, name: str) -> str:
+    """The account or parent that `name` is, or ends, in any letter case."""
+    known = {parent for account in get_accounts(journal.directives) for parent in parents(account)}
     ending = f":{name.strip().casefold()}"
     found = [name] if name in known else [a for a in known if f":{a.casefold()}".endswith(ending)]
     if len(found) != 1:
-        funds = [a for a, root in index.roots.items() if root in ("assets", "liabilities")]
-        choices = sorted(found or funds, key=lambda account: -likeness(account, name))[:8]
+        funds = [a for a in known if journal.root(a) in ("assets", "liabilities") and ":" in a]
+        choices = sorted(found or funds, key=lambda a: (-likeness(a, name), a))[:8]
         raise InputError(
-            f"{'Several accounts are' if found else 'No account with entries is'} called {name!r}. "
+            f"{'Several accounts are' if found else 'No account is'} called {name!r}. "
             f"Name one, such as: {', '.join(choices)}."
         )
-    return found[0], known[found[0]]
+    return found[0]
 
 
-def _moves(index: Index, account: str, first: int, last: int) -> list[Move]:
-    start, stop = np.searchsorted(index.days, (first, last + 1))
+def _moves(journal: Journal, account: str, first: int, last: int) -> list[Move]:
     moves = []
-    for entry in index.entries[start:stop]:
-        net: dict[str, Decimal] = defaultdict(Decimal)
-        for posting in entry.postings if entry.kind == "transaction" else ():
-            if posting.under(account):
-                net[posting.currency] += posting.number
-        moves += [Move(entry, amount, currency) for currency, amount in net.items() if amount]
+    for entry in journal.entries:
+        if entry.kind == "transaction" and first <= entry.date.toordinal() <= last:
+            net: dict[str, Decimal] = defaultdict(Decimal)
+            for posting in entry.postings:
+                if f"{posting.account}:".startswith(f"{account}:"):
+                    net[posting.currency] += posting.number
+            moves += [Move(entry, amount, currency) for currency, amount in net.items() if amount]
     return moves
 
 
@@ -237,6 +234,9 @@ def _break_ties(costs: _Costs, rows: Sequence[Row], moves: list[Move], ties: Tie
 
 def _pair(costs: _Costs, rows: int, moves: int) -> dict[int, int]:
     """As many pairs as can be made, and of those pairings the cheapest."""
+    from scipy.sparse import coo_array  # slow to import, and no question needs it
+    from scipy.sparse.csgraph import min_weight_full_bipartite_matching
+
     # Each row has a spare column, dearer than all real pairs together, that leaves it unmatched.
     spare = (max(costs.values(), default=0) + 1) * (rows + 1)
     edges = {pair: cost + 1 for pair, cost in costs.items()}

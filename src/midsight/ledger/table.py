@@ -4,6 +4,7 @@ import csv
 import io
 import re
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 from bs4 import UnicodeDammit
@@ -19,7 +20,6 @@ _DATED = re.compile(r"(?!\D*(?:tot|bal|sal))\W*(?:\w+\W+){0,2}\d", re.IGNORECASE
 _CUT = re.compile(r"\D*(?:\d{1,3},\d{3}(?P<cents>\.\d\d?)?|\d+(?:\.\d{3})*,\d\d)\D*")
 """Two cells that would be one amount, had their comma been quoted."""
 _NUMBER = re.compile(r"\W*\d")
-_BALANCE = re.compile("bal|sald|solde|stand", re.IGNORECASE)
 
 _Rows = list[tuple[int, list[str]]]
 _Columns = dict[str, list[int]]
@@ -31,6 +31,7 @@ _Layout = tuple[int, list[str], _Columns]
 class Table:
     """`rows` are those below the header, each with its line. A missing header is blank."""
 
+    name: str
     header: list[str]
     rows: _Rows
     places: _Columns
@@ -43,6 +44,24 @@ class Table:
     def cell(self, row: list[str], role: str) -> str:
         found = (row[at] for at in self.places.get(role, ()) if at < len(row))
         return " ".join(filter(None, found)) if role == "description" else next(found, "")
+
+    def column(self, role: str) -> list[cells.Cell]:
+        return [(line, self.cell(row, role)) for line, row in self.rows]
+
+    def title(self, role: str) -> str:
+        return self._title(self.places[role][0]) if role in self.places else ""
+
+    def _title(self, at: int) -> str:
+        return f"column {at + 1}" + f" ({self.header[at]})" * bool(self.header[at])
+
+    @cached_property
+    def spare(self) -> dict[str, list[str]]:
+        """The cells of each column that is not the date or an amount, by its title."""
+        used = {self.places[role][0] for role in ("date", *self.money)}
+        places = (at for at in range(len(self.header)) if at not in used)
+        return {
+            self._title(at): ["".join(row[at : at + 1]) for _, row in self.rows] for at in places
+        }
 
     def dated(self, row: list[str]) -> bool:
         return bool(_DATED.match(self.cell(row, "date")))
@@ -67,7 +86,7 @@ def read_table(path: Path, given: dict[str, str], name: str) -> Table:
                         f"{name}: columns {' and '.join(amounts)} are each an amount. Name the "
                         f"account's own, as in --columns amount={amounts[0]}."
                     )
-                table = Table(header, _split(text, delimiter, name)[start:], places)
+                table = Table(name, header, _split(text, delimiter, name)[start:], places)
                 _check_widths(table, delimiter, name)
                 return table
     raise InputError(
@@ -81,7 +100,7 @@ def _check_widths(table: Table, delimiter: str, name: str) -> None:
     long = [line for line, row in table.rows if any(row[len(table.header) :])]
     dated = [(line, row) for line, row in table.rows if table.dated(row)]
     for role in table.money:
-        long += _shifted(dated, table.header, table.places[role][0], delimiter)
+        long += _shifted(dated, table, table.places[role][0], delimiter)
     if long:
         raise InputError(
             f"{name}:{min(long)}: the row has more cells than the table has columns. "
@@ -89,7 +108,7 @@ def _check_widths(table: Table, delimiter: str, name: str) -> None:
         )
 
 
-def _shifted(rows: _Rows, header: list[str], at: int, delimiter: str) -> list[int]:
+def _shifted(rows: _Rows, table: Table, at: int, delimiter: str) -> list[int]:
     """The lines on which the amount of column `at`, or its end, may lie in the next column."""
     spilled = {
         line: delimiter.join(row[at : at + 2])
@@ -98,8 +117,8 @@ def _shifted(rows: _Rows, header: list[str], at: int, delimiter: str) -> list[in
     }
     cut = {line: match for line, text in spilled.items() if (match := _CUT.fullmatch(text))}
     # Some banks end every row with a delimiter.
-    width = max(len(header), min((len(row) for line, row in rows if line not in cut), default=0))
-    numeric = len(spilled) > len(cut) or _BALANCE.search("".join(header[at + 1 : at + 2]))
+    width = max(len(table.header), min((len(r) for line, r in rows if line not in cut), default=0))
+    numeric = len(spilled) > len(cut) or at + 1 in table.places.get("balance", ())
     return [
         line
         for line, row in rows

@@ -1,4 +1,4 @@
-"""The terms by which a question's words meet an entry's."""
+"""The terms by which a question's words meet a ledger's."""
 
 import re
 import unicodedata
@@ -7,10 +7,6 @@ from functools import lru_cache
 import snowballstemmer
 
 WORD = re.compile(r"[^\W_]+(?:['’.&][^\W\d_]+)*")
-_HUMPS = re.compile(r"[A-Z]+(?![a-z])|[A-Z][a-z]+|\d+[a-z]*")
-_BRANCH = re.compile(
-    r"(?<=\w)\W+(?:\d|(?:store|inc|llc|ltd|plc|gmbh|corp)\b).*|\.com\b.*", re.IGNORECASE
-)
 
 
 def folded(word: str) -> str:
@@ -31,17 +27,9 @@ def terms(text: str) -> tuple[str, ...]:
     return tuple(map(term, WORD.findall(text)))
 
 
-def brand(payee: str) -> tuple[str, ...]:
-    """The terms before a branch's number or a legal form: "SHELL #12 AUSTIN" is Shell."""
-    return terms(_BRANCH.sub("", payee))
-
-
-def account_terms(account: str) -> set[str]:
-    """The words of an account's name, those within "GroupTermLife", and its parents' names."""
-    parts = account.split(":")
-    humps = [hump for part in parts[1:] if part.isascii() for hump in _HUMPS.findall(part)]
-    parents = {":".join(parts[:end]).casefold() for end in range(2, len(parts) + 1)}
-    return {*terms(account), *(term(hump) for hump in humps if len(hump) > 2), *parents}
+def humps(name: str) -> list[str]:
+    """The words within "GroupTermLife" or "Opening-Balances"."""
+    return WORD.findall(re.sub(r"(?<=[a-z])(?=[A-Z\d])", " ", name))
 
 
 def likeness(description: str, name: str) -> float:
