@@ -1,18 +1,21 @@
 """`midsight audit`"""
 
 import argparse
+import sys
 from typing import TYPE_CHECKING, Any
 
 from midsight.cli import options
 from midsight.cli.terminal import printable
 
 if TYPE_CHECKING:
+    from midsight.runs.study import Cost
     from midsight.workflows.finishing import Run
 
 TOO_BIASED, INVALID, UNDECIDED = 1, 3, 4
 _PASSED_ON = (
     *("questions", "documents", "slots", "fixes", "scorers", "measure", "metric", "gap", "seed"),
     *("margin", "columns", "corpus", "template", "price", "out", "dry_run"),
+    *("until_sure", "trust_context"),
 )
 
 
@@ -28,9 +31,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--no-gap", dest="gap", action="store_false", help="fit no probe on the model's states")
     add = parser.add_argument_group("grading and the verdict").add_argument
     add("--measure", help="answers, ranking or changes (default: the first that the data allows)")
-    add("--metric", help="match, f1 or paper (default: f1 for whole sentences, else match)")
-    add("--judge-model", metavar="MODEL", help="grade with this model, on --base-url if given")
+    add("--metric", help="answer (the default), match, f1, paper, or judge for every reply")
+    add("--judge-model", metavar="MODEL", help="settles unsure replies; on --base-url if given")
     add("--margin", type=_points, metavar="POINTS", help="the bias to rule out (default 15)")
+    add("--until-sure", action="store_true", help="ask in rounds, and stop once it is settled")
+    add("--trust-context", action="store_true", help="if truncation cannot be checked, assume none")
     add(
         "--fail-on-bias",
         type=_points,
@@ -49,14 +54,27 @@ def run(arguments: argparse.Namespace) -> int:
     given = {name: getattr(arguments, name) for name in _PASSED_ON}
     given = {name: value for name, value in given.items() if value is not None}
     reader = options.open_reader(arguments)
-    with options.execution(arguments) as execution:
-        judge = arguments.judge_model
-        result = audit(reader, arguments.data, judge=judge, **vars(execution), **given)
+
+    def announce(cost: "Cost") -> None:
+        if cost.calls:
+            opening = "If every question is needed" if arguments.until_sure else "Ahead"
+            print(options.cost_text(opening, cost, arguments.price), file=sys.stderr)
+
+    noun = "questions" + " at most" * arguments.until_sure
+    with options.execution(arguments, noun) as execution:
+        given |= {"judge": arguments.judge_model, "announce": announce, **vars(execution)}
+        result = audit(reader, arguments.data, **given)
     if not isinstance(result, Run):
         options.print_cost(result, arguments.price)
         return 0
     _print(result)
     return _exit_code(result.summary, arguments.fail_on_bias)
+
+
+def verdict_lines(summary: dict[str, Any]) -> str:
+    notes = "".join(f"\nNote: {warning}" for warning in summary["warnings"])
+    text = f"{summary['headline']}. [{summary['verdict']}]\n{summary['explanation']}"
+    return f"{text}\n{notes}".rstrip()
 
 
 def _exit_code(summary: dict[str, Any], limit: float | None) -> int:
@@ -73,7 +91,7 @@ def _exit_code(summary: dict[str, Any], limit: float | None) -> int:
 
 def _print(result: "Run") -> None:
     from midsight.report import audit_tables as tables
-    from midsight.studies.audit.summary import apply_lines
+    from midsight.studies.audit.advice import apply_lines
 
     summary = result.summary
     shown = (
@@ -85,8 +103,7 @@ def _print(result: "Run") -> None:
     )
     parts = ["\n".join(tables.account(summary))]
     parts += [make(summary).text() for make, wanted in shown if wanted and summary["questions"]]
-    parts.append(f"{summary['headline']}. [{summary['verdict']}]\n{summary['explanation']}")
-    parts.append("\n".join(f"Note: {warning}" for warning in summary["warnings"]))
+    parts.append(verdict_lines(summary))
     if summary["choice"] and len(summary["fixes"]) == 1:
         parts.append(summary["choice"]["reason"])
     elif summary["choice"]:

@@ -2,7 +2,9 @@
 
 import argparse
 import io
+import os
 import sys
+import traceback
 from collections.abc import Sequence
 from importlib import import_module
 
@@ -25,7 +27,30 @@ COMMANDS = {
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    argv = sys.argv[1:] if argv is None else argv
+    """Python exits with 1 on an error that nothing catches, and here 1 means biased."""
+    try:
+        return _run(sys.argv[1:] if argv is None else argv)
+    except BrokenPipeError:
+        sys.stdout = None  # the reader has gone, so there is nothing left to flush
+        return 141
+    except (MidsightError, OSError) as error:
+        print(f"midsight: error: {printable(str(error))}", file=sys.stderr)
+    except KeyboardInterrupt:
+        print("\nmidsight: stopped. A study resumes when you repeat its command.", file=sys.stderr)
+        return 130
+    except Exception as error:
+        if os.environ.get("MIDSIGHT_DEBUG"):
+            traceback.print_exc()
+        found = " ".join(f"{type(error).__name__}: {error}".split())
+        print(
+            f"midsight: error: {printable(found):.500}. A file that it read may be damaged, or "
+            "this is a fault in Midsight. MIDSIGHT_DEBUG=1 shows where.",
+            file=sys.stderr,
+        )
+    return 2
+
+
+def _run(argv: Sequence[str]) -> int:
     parser = argparse.ArgumentParser(
         prog="midsight", description="Measure, explain and fix a language model's position bias."
     )
@@ -45,14 +70,4 @@ def main(argv: Sequence[str] | None = None) -> int:
         parser.error("name a command, such as audit")
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
-    try:
-        return int(arguments.run(arguments))
-    except BrokenPipeError:
-        sys.stdout = None  # the reader has gone, so there is nothing left to flush
-        return 141
-    except (MidsightError, OSError) as error:
-        print(f"midsight: error: {printable(str(error))}", file=sys.stderr)
-        return 2
-    except KeyboardInterrupt:
-        print("\nmidsight: stopped. A study resumes when you repeat its command.", file=sys.stderr)
-        return 130
+    return int(arguments.run(arguments))

@@ -121,11 +121,25 @@ def execution(arguments: argparse.Namespace, noun: str = "questions") -> Iterato
 
 
 def print_cost(cost: "Cost", price: tuple[float, float] | None = None) -> None:
-    print(
-        f"Dry run: {cost.calls:,} calls, {cost.prompt_tokens:,} prompt tokens before prefixes "
-        f"are shared, and at most {cost.new_tokens:,} new tokens."
-    )
-    if price:
-        from midsight.runs.price import charge
+    print(cost_text("Dry run", cost, price))
 
-        print(f"At your prices, about {charge(price, cost.prompt_tokens, cost.new_tokens):,.2f}.")
+
+def cost_text(opening: str, cost: "Cost", price: tuple[float, float] | None) -> str:
+    from midsight.runs.price import charge
+
+    def priced(new_tokens: int) -> str:
+        if not price:
+            return ""
+        return f" At your prices, about {charge(price, cost.prompt_tokens, new_tokens):,.2f}."
+
+    text = (
+        f"{opening}: {cost.calls:,} calls, {cost.prompt_tokens:,} prompt tokens before prefixes "
+        f"are shared, and at most {cost.new_tokens:,} new tokens.{priced(cost.new_tokens)}"
+    )
+    if cost.room:
+        text += (
+            f"\nA reply that is cut is asked for once more, with room for {cost.room:,} tokens. "
+            f"If all were, that would add as many calls and prompt tokens, and "
+            f"{cost.calls * cost.room:,} new tokens.{priced(cost.calls * cost.room)}"
+        )
+    return text

@@ -76,7 +76,7 @@ def compare(summaries: Mapping[str, Summary]) -> list[Section]:
 def _wrong_text(wrong: Summary) -> str:
     text = f"Of {wrong['replies']:,} replies, {wrong['wrong']:,} were wrong"
     if wrong["cut_short"]:
-        text += f" and {wrong['cut_short']:,} were cut short (raise --max-new-tokens)"
+        text += f" and {wrong['cut_short']:,} were unsure or cut short"
     if not wrong["traced"]:
         return f"{text}. No wrong one could be traced to a document."
     return (

@@ -6,13 +6,14 @@ from typing import Any, Literal
 import numpy as np
 
 from midsight.report import audit_tables as tables
-from midsight.report.audit_explorer import explorer
+from midsight.report.audit_explorer import explorer, unsure_replies
 from midsight.report.audit_tables import Summary
 from midsight.report.charts import Chart, Series, heat_map, line_chart
 from midsight.report.page import Block, Code, Details, Page, Section, Table
 from midsight.runs.store import Store
 from midsight.studies.audit import verdict
-from midsight.studies.audit.summary import apply_lines
+from midsight.studies.audit.advice import apply_lines
+from midsight.studies.audit.grades import Grades
 from midsight.studies.stats import percent, points
 
 _TONES: dict[str, Literal["good", "bad", "warn"]] = {verdict.BIASED: "bad", verdict.FAIR: "good"}
@@ -21,8 +22,11 @@ _SLOT = "slot of the gold document"
 
 def page(store: Store, summary: Summary) -> Page:
     sections = list(_sections(summary)) if summary["questions"] else []
+    grades = Grades(store)
+    if summary["unsure"]["shown"]:
+        sections.append(unsure_replies(grades, summary))
     if summary["explored"]["shown"]:
-        sections.append(explorer(store, summary))
+        sections.append(explorer(grades, summary))
     if account := tables.account(summary):
         sections.append(Section("The data and the run", account))
     lead = [summary["explanation"], *summary["warnings"]]
@@ -40,7 +44,8 @@ def compare(summaries: dict[str, Summary]) -> list[Section]:
         rows.append([label, summary["verdict"], size, percent(summary["gold_alone"]), fix])
         if summary["accuracy_by_slot"]:
             plain.append(_series(label, summary["fixes"]["none"]["by_slot"]))
-            fixed.append(_series(f"{label}: {fix}", summary["fixes"][fix or "none"]["by_slot"]))
+            shown = fix if fix in summary["fixes"] else "none"
+            fixed.append(_series(f"{label}: {shown}", summary["fixes"][shown]["by_slot"]))
     blocks: list[Block] = [Table(["run", "verdict", "gap", "gold alone", "fix chosen"], rows)]
     for name, series, caption in (
         ("accuracy-by-slot", plain, "With no fix. Bands are 95% intervals."),
@@ -92,6 +97,8 @@ def _accuracy_chart(summary: Summary) -> Chart:
         name.replace("_", " "): summary[name]["value"] for name in ("gold_alone", "closed_book")
     }
     caption = "The same questions and documents at every point. Bands are 95% intervals."
+    if len({estimate["n"] for estimate in summary["fixes"]["none"]["by_slot"].values()}) > 1:
+        caption = "Later questions were asked only in the deciding slots. Bands are 95% intervals."
     x_label = f"{_SLOT}, among {summary['documents']}"
     name = summary["score_name"]
     return line_chart("accuracy-by-slot", caption, series, x_label, name, levels=levels)
@@ -100,6 +107,8 @@ def _accuracy_chart(summary: Summary) -> Chart:
 def _fixes(summary: Summary) -> list[Block]:
     blocks: list[Block] = [tables.fixes(summary)]
     choice, fixes = summary["choice"], summary["fixes"]
+    if summary["accuracy_by_slot"] and len(fixes) > 1:
+        blocks.append(tables.fixes_by_slot(summary))
     if choice:
         blocks += [choice["reason"], Code(apply_lines(summary, "profile.json"))]
     if choice and choice["held_out"]:

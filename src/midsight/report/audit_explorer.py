@@ -5,12 +5,21 @@ from typing import Any
 
 from midsight.grading.metrics import CORRECT
 from midsight.report.page import Block, Details, Section, Shaded, Table
-from midsight.runs.store import Store
+from midsight.studies.audit.grades import Grades
 
 _MOST_ROWS, _MOST_DOCUMENTS, _LONGEST = 60, 20, 600
 
 
-def explorer(store: Store, summary: Mapping[str, Any]) -> Section:
+def unsure_replies(grades: Grades, summary: Mapping[str, Any]) -> Section:
+    unsure, what = summary["unsure"], "Whether these questions' replies mean the same is unsure."
+    if unsure["by_slot"]:
+        counts = ", ".join(f"{count:,} at slot {slot}" for slot, count in unsure["by_slot"].items())
+        what = f"Plain replies that are neither right nor wrong: {counts}. Here are some, marked ?."
+    units = map(grades.unit, unsure["shown"])
+    return Section("Unsure replies", [what, *(_question(unit, summary) for unit in units)])
+
+
+def explorer(grades: Grades, summary: Mapping[str, Any]) -> Section:
     total, shown = summary["explored"]["failed_questions"], summary["explored"]["shown"]
     what = {"answers": "failed", "ranking": "missed their gold", "changes": "changed their answer"}
     opening = (
@@ -18,7 +27,7 @@ def explorer(store: Store, summary: Mapping[str, Any]) -> Section:
     )
     if total > len(shown):
         opening += f" Here are {len(shown)}; records.jsonl has them all."
-    units = (store.data(number) or {} for number in shown)
+    units = map(grades.unit, shown)
     return Section("Failed questions", [opening, *(_question(u, summary) for u in units)])
 
 
@@ -26,13 +35,14 @@ def _question(unit: Mapping[str, Any], summary: Mapping[str, Any]) -> Details:
     replies = [
         r for r in unit["replies"] if not r["slot"] or r["documents"] == summary["documents"]
     ]
-    marks = "".join(_mark(reply) for reply in replies if reply["fix"] == "none")
+    mark = _mark if summary["measure"] == "answers" else lambda reply: ""
+    marks = "".join(mark(reply) for reply in replies if reply["fix"] == "none")
     blocks: list[Block] = []
     if unit["answers"]:
         blocks.append(_short("Expected: " + " | ".join(unit["answers"])))
     if replies:
         rows = [
-            [r["fix"], r["slot"], _mark(r), _short(r["failure"] or r["output"], not r["finished"])]
+            [r["fix"], r["slot"], mark(r), _short(r["failure"] or r["output"], not r["finished"])]
             for r in replies[:_MOST_ROWS]
         ]
         blocks.append(Table(["fix", "slot", "right", "reply"], rows))
@@ -62,7 +72,7 @@ def _documents(documents: Sequence[Mapping[str, Any]], gold: Sequence[int]) -> S
 
 def _mark(reply: Mapping[str, Any]) -> str:
     if reply["score"] is None:
-        return "?" if reply["failure"] else ""
+        return "!" if reply["failure"] else "?"
     return "✓" if reply["score"] >= CORRECT else "✗"
 
 

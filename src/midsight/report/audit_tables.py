@@ -9,38 +9,54 @@ Summary = dict[str, Any]
 
 
 def accuracy(summary: Summary) -> Table:
-    fixes = summary["fixes"]
-    rows = [
-        [f"slot {slot}", *(percent(fix["by_slot"][str(slot)]) for fix in fixes.values())]
-        for slot in summary["slots"]
-    ]
-    blank = [""] * (len(fixes) - 1)
-    rows.append(["gold alone", percent(summary["gold_alone"]), *blank])
-    rows.append(["closed book", percent(summary["closed_book"]), *blank])
-    count = fixes["none"]["accuracy"]["n"]
+    """With no fix. Counts that say nothing, being equal or zero, are left out."""
+    by_slot, unsure = summary["fixes"]["none"]["by_slot"], summary["unsure"]
+    found = {f"slot {slot}": estimate for slot, estimate in by_slot.items()}
+    found |= {name.replace("_", " "): summary[name] for name in ("gold_alone", "closed_book")}
+    columns = {"no fix": list(found), summary["score_name"]: list(map(percent, found.values()))}
+    if len({estimate["n"] for estimate in found.values()}) > 1:
+        columns["questions"] = [f"{estimate['n']:,}" for estimate in found.values()]
+    if unsure["count"]:
+        columns["unsure"] = [*(f"{count:,}" for count in unsure["by_slot"].values()), "", ""]
+    count = max(estimate["n"] for estimate in by_slot.values())
     caption = f"{count:,} questions, {summary['documents']} documents. 95% intervals in brackets."
-    return Table([summary["score_name"], *fixes], rows, caption)
+    if summary["until_sure"]:
+        caption += " Only the verdict's interval allows for the early stop."
+    return _table(columns, caption)
+
+
+def fixes_by_slot(summary: Summary) -> Table:
+    rows = [
+        [label, *map(percent, fix["by_slot"].values())] for label, fix in summary["fixes"].items()
+    ]
+    return Table(["fix", *(f"slot {slot}" for slot in summary["slots"])], rows)
 
 
 def fixes(summary: Summary) -> Table:
-    key = "changed" if summary["measure"] == "changes" else "accuracy"
-    rows = [
-        [
-            label,
-            percent(fix[key]),
-            points(fix["difference"]),
-            "–" if fix["seconds"] is None else f"{fix['seconds']:.2f} s",
-            "–" if fix["cut_share"] is None else f"{fix['cut_share']:.0%}",
-        ]
-        for label, fix in summary["fixes"].items()
-    ]
-    name = "answer changes" if key == "changed" else summary["score_name"]
-    caption = (
-        "The mean over slots, and its paired difference from none in points. Time is the median "
-        f"of {summary['fixes']['none']['timed_questions']} answers, each alone and with nothing "
-        "cached. Cut replies reached the token limit."
-    )
-    return Table(["fix", name, "difference", "time", "cut replies"], rows, caption)
+    found = list(summary["fixes"].values())
+    key, name = ("accuracy", summary["score_name"])
+    if summary["measure"] == "changes":
+        key, name = "changed", "answer changes"
+    columns = {
+        "fix": list(summary["fixes"]),
+        name: [percent(fix[key]) for fix in found],
+        "difference": [points(fix["difference"]) for fix in found],
+    }
+    caption = "The mean over slots, and its paired difference from none in points."
+    if any(fix["drops"] and fix["kept_gold"]["n"] for fix in found):
+        columns["gold kept"] = [percent(f["kept_gold"]) if f["drops"] else "always" for f in found]
+        caption += " Gold kept is the share of questions whose prompts all held all their gold."
+    if timed := summary["fixes"]["none"]["timed_questions"]:
+        columns["time"] = ["–" if f["seconds"] is None else f"{f['seconds']:.2f} s" for f in found]
+        caption += f" Time is the median of {timed} answers, each alone and with nothing cached."
+    if any(fix["cut_share"] for fix in found):
+        columns["cut"] = ["–" if f["cut_share"] is None else f"{f['cut_share']:.0%}" for f in found]
+        caption += " Cut replies reached the token limit."
+    return _table(columns, caption)
+
+
+def _table(columns: dict[str, list[str]], caption: str) -> Table:
+    return Table(list(columns), list(zip(*columns.values(), strict=True)), caption)
 
 
 def recall(summary: Summary) -> Table:
@@ -89,6 +105,9 @@ def account(summary: Summary) -> list[str]:
     if notes["left_out"]:
         reasons = "; ".join(f"{count:,} ({why})" for why, count in notes["left_out"].items())
         lines.append(f"Questions left out: {reasons}.")
+    if summary["until_sure"]:
+        most = summary["settings"]["questions"]
+        lines.append(f"Asked in rounds until sure: {summary['questions']:,} of {most:,} questions.")
     if usage["calls"]:
         text = (
             f"{usage['calls']:,} calls used {usage['prompt_tokens']:,} prompt tokens and "

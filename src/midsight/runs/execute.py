@@ -4,15 +4,16 @@ import hashlib
 import itertools
 import json
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 from midsight.core.errors import InputError
 from midsight.reader import Reader
-from midsight.runs.lanes import drive, inline_lane, own_lane, units_at_once
+from midsight.runs.lanes import Lane, drive, inline_lane, own_lane, units_at_once
 from midsight.runs.store import start_run
 from midsight.runs.study import Cost, Study
 
@@ -68,14 +69,18 @@ def execute(
         done = store.done()
         report = execution.progress or (lambda done, total: None)
         report(len(done), total)
-        waiting = [number for number in range(total) if number not in done]
         counts = itertools.count(len(done) + 1)
-        if job and waiting:
-            place = execution.workers, execution.scheduler
-            lanes = stack.enter_context(cluster.cluster_lanes(job, reader, *place))
-        elif (width := units_at_once(reader)) > 1:
-            lanes = [stack.enter_context(own_lane(study.task, reader, width))]
-        else:
-            lanes = [inline_lane(study.task, reader)]
-        drive(lanes, study.units, waiting, store, lambda: report(next(counts), total))
+
+        @cache
+        def lanes() -> Sequence[Lane]:
+            if job:
+                place = execution.workers, execution.scheduler
+                return stack.enter_context(cluster.cluster_lanes(job, reader, *place))
+            if (width := units_at_once(reader)) > 1:
+                return [stack.enter_context(own_lane(study.task, reader, width))]
+            return [inline_lane(study.task, reader)]
+
+        for units in study.rounds(store) if study.rounds else [dict(enumerate(study.units))]:
+            if waiting := [number for number in units if number not in done]:
+                drive(lanes(), units, waiting, store, lambda: report(next(counts), total))
     return folder

@@ -1,6 +1,6 @@
 """Where units are worked, and the loop that keeps a bounded number of them in flight."""
 
-from collections.abc import Callable, Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -84,7 +84,7 @@ def in_order[T](
 
 def drive(
     lanes: Sequence[Lane],
-    units: Sequence[Any],
+    units: Sequence[Any] | Mapping[int, Any],
     numbers: Sequence[int],
     store: Store,
     saved: Callable[[], None],

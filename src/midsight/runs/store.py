@@ -2,7 +2,8 @@
 
 import json
 import sqlite3
-from collections.abc import Iterator, Mapping
+import sys
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -14,9 +15,11 @@ from filelock import FileLock, Timeout
 
 from midsight.core.errors import InputError
 
-FILE, VERSION = "run.sqlite", 1
+FILE, VERSION = "run.sqlite", 2
+"""Version 1 has the same tables, but an audit's units hold their scores. Writing makes it 2."""
 
 _OUTPUTS = ("summary.json", "records.jsonl", "report.html", "profile.json")
+_HEADER = {"study": str, "settings": dict, "units": int}
 _SCHEMA = """
 CREATE TABLE header (json TEXT NOT NULL);
 CREATE TABLE units (number INTEGER PRIMARY KEY, complete INTEGER NOT NULL, json TEXT NOT NULL);
@@ -41,14 +44,26 @@ class Store:
         self.folder = folder
         self._db = connection
         (version,) = connection.execute("PRAGMA user_version").fetchone()
-        if version != VERSION:
+        if not 1 <= version <= VERSION:
             raise InputError(
                 f"The run in {folder} has format version {version}, and this release reads "
-                f"version {VERSION}. Upgrade Midsight, or choose another folder."
+                f"up to version {VERSION}. Upgrade Midsight, or choose another folder."
             )
-        self.header: dict[str, Any] = json.loads(
-            connection.execute("SELECT json FROM header").fetchone()[0]
+        self.header: dict[str, Any] = self._object(
+            connection.execute("SELECT min(json) FROM header").fetchone()[0], "its header"
         )
+        if not all(isinstance(self.header.get(key), kind) for key, kind in _HEADER.items()):
+            raise self.damaged("its header is not whole")
+
+    def damaged(self, detail: str) -> InputError:
+        return InputError(
+            f"{self.folder / FILE} is damaged: {detail}. Restore it from a copy, or run again "
+            "with another --out."
+        )
+
+    def numbers(self) -> set[int]:
+        """Of the units that are saved, complete or not."""
+        return {row[0] for row in self._db.execute("SELECT number FROM units")}
 
     def done(self) -> set[int]:
         return {row[0] for row in self._db.execute("SELECT number FROM units WHERE complete")}
@@ -56,7 +71,7 @@ class Store:
     def put(self, number: int, result: Result) -> None:
         """Save a unit whole or not at all."""
         text = json.dumps(result.data, allow_nan=False)
-        with self._db:
+        with self._writing():
             self._db.execute("REPLACE INTO units VALUES (?, ?, ?)", (number, result.complete, text))
             if result.arrays:
                 arrays = {name: np.ascontiguousarray(a) for name, a in result.arrays.items()}
@@ -65,26 +80,53 @@ class Store:
 
     def keep(self, name: str, value: Any) -> None:
         """Save a fact about the whole run, in place of any of that name."""
-        with self._db:
+        with self._writing():
             self._db.execute("REPLACE INTO facts VALUES (?, ?)", (name, json.dumps(value)))
+
+    def replace_header(self, header: dict[str, Any]) -> None:
+        with self._writing():
+            self._db.execute("UPDATE header SET json = ?", (json.dumps(header),))
+        self.header = header
 
     def kept(self, name: str) -> Any:
         row = self._db.execute("SELECT json FROM facts WHERE name = ?", (name,)).fetchone()
-        return json.loads(row[0]) if row else None
+        return self._parsed(row[0], f"its {name}") if row else None
 
-    def results(self) -> Iterator[tuple[int, dict[str, Any]]]:
+    def results(self, among: range | None = None) -> Iterator[tuple[int, dict[str, Any]]]:
         """Each saved unit's number and data, in order."""
-        for number, text in self._db.execute("SELECT number, json FROM units ORDER BY number"):
-            yield number, json.loads(text)
+        query = "SELECT number, json FROM units WHERE number >= ? AND number < ? ORDER BY number"
+        span = (0, sys.maxsize) if among is None else (among.start, among.stop)
+        for number, text in self._db.execute(query, span):
+            yield number, self._object(text, f"unit {number}")
 
     def data(self, number: int) -> dict[str, Any] | None:
         row = self._db.execute("SELECT json FROM units WHERE number = ?", (number,)).fetchone()
-        return json.loads(row[0]) if row else None
+        return self._object(row[0], f"unit {number}") if row else None
 
     def arrays(self, number: int) -> dict[str, np.ndarray]:
         query = "SELECT safetensors FROM arrays WHERE number = ?"
         row = self._db.execute(query, (number,)).fetchone()
-        return safetensors.numpy.load(row[0]) if row else {}
+        try:
+            return safetensors.numpy.load(row[0]) if row else {}
+        except (safetensors.SafetensorError, TypeError):
+            raise self.damaged(f"the arrays of unit {number} cannot be read") from None
+
+    @contextmanager
+    def _writing(self) -> Iterator[None]:
+        with self._db:
+            yield
+            self._db.execute(f"PRAGMA user_version = {VERSION}")
+
+    def _parsed(self, text: Any, what: str) -> Any:
+        try:
+            return json.loads(text)
+        except (ValueError, TypeError):
+            raise self.damaged(f"{what} cannot be read") from None
+
+    def _object(self, text: Any, what: str) -> dict[str, Any]:
+        if not isinstance(found := self._parsed(text, what), dict):
+            raise self.damaged(f"{what} cannot be read")
+        return found
 
 
 @contextmanager
@@ -100,8 +142,13 @@ def open_run(folder: Path) -> Iterator[Store]:
 
 
 @contextmanager
-def start_run(folder: Path, header: Mapping[str, Any]) -> Iterator[Store]:
-    """A new run, or the one in `folder` if it has the same study and settings. One writer only."""
+def start_run(
+    folder: Path, header: Mapping[str, Any], continues: Callable[[Store], bool] | None = None
+) -> Iterator[Store]:
+    """A new run, or the one in `folder` if it has the same study and settings. One writer only.
+
+    A run with other settings takes the new header if `continues` says that its work still holds.
+    """
     folder.mkdir(parents=True, exist_ok=True)
     lock = FileLock(folder / ".lock", timeout=0)
     try:
@@ -116,7 +163,7 @@ def start_run(folder: Path, header: Mapping[str, Any]) -> Iterator[Store]:
                         f"A run would overwrite {folder / name}. Choose another --out."
                     )
             _create(folder, header)
-        elif _is_abandoned(folder, json.loads(json.dumps(header))):
+        elif _is_abandoned(folder, json.loads(json.dumps(header)), continues):
             _create(folder, header)
         with open_run(folder) as store:
             yield store
@@ -124,12 +171,17 @@ def start_run(folder: Path, header: Mapping[str, Any]) -> Iterator[Store]:
         lock.release()
 
 
-def _is_abandoned(folder: Path, header: dict[str, Any]) -> bool:
+def _is_abandoned(
+    folder: Path, header: dict[str, Any], continues: Callable[[Store], bool] | None
+) -> bool:
     """Whether the run there has other settings and holds no work. If it holds some, refuse."""
     with open_run(folder) as store:
         keys = ("study", "settings") if store.header["study"] == header["study"] else ("study",)
-        changes = [c for key in keys for c in _changes(store.header[key], header[key], key)]
-        if changes and (any(store.results()) or any((folder / n).exists() for n in _OUTPUTS)):
+        changes = [c for key in keys for c in differences(store.header[key], header[key], key)]
+        if changes and continues and continues(store):
+            store.replace_header(header)
+            return False
+        if changes and (store.numbers() or any((folder / n).exists() for n in _OUTPUTS)):
             raise InputError(
                 f"{folder} holds a run with different settings: {'; '.join(changes[:5])}. "
                 "Choose another --out, or repeat the first command to resume."
@@ -146,9 +198,9 @@ def _create(folder: Path, header: Mapping[str, Any]) -> None:
     draft.replace(folder / FILE)
 
 
-def _changes(old: Any, new: Any, name: str) -> Iterator[str]:
+def differences(old: Any, new: Any, name: str) -> Iterator[str]:
     if isinstance(old, dict) and isinstance(new, dict):
         for key in old | new:
-            yield from _changes(old.get(key), new.get(key), key)
+            yield from differences(old.get(key), new.get(key), key)
     elif old != new:
         yield f"{name} was {old!r:.60} and is now {new!r:.60}"

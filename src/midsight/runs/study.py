@@ -1,11 +1,11 @@
 """What a study gives the machinery that stores, resumes and spreads its work."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
 from midsight.reader import Reader
-from midsight.runs.store import Result
+from midsight.runs.store import Result, Store
 
 
 @dataclass(frozen=True)
@@ -16,12 +16,15 @@ class Cost:
     prompt_tokens: int = 0
     new_tokens: int = 0
     """At most."""
+    room: int = 0
+    """The new tokens with which a cut reply is asked for once more; 0 where none is."""
 
     def __add__(self, other: "Cost") -> "Cost":
         return Cost(
             self.calls + other.calls,
             self.prompt_tokens + other.prompt_tokens,
             self.new_tokens + other.new_tokens,
+            max(self.room, other.room),
         )
 
 
@@ -45,3 +48,5 @@ class Study:
     settings: dict[str, Any]
     notes: dict[str, Any] = field(default_factory=dict)
     """JSON for the summary that is no part of the identity, such as the data's name."""
+    rounds: Callable[[Store], Iterable[Mapping[int, Any]]] | None = None
+    """Units by number, in place of `units`. Each round is saved before the next is asked for."""

@@ -40,17 +40,23 @@ def mean(values: ArrayLike) -> Estimate:
 def proportion(values: ArrayLike) -> Estimate:
     """Wilson's interval for a mean of values between 0 and 1.
 
-    Values inside the range vary less than coin flips, so they count as p(1 - p) / variance flips
-    each. One flip's worth of variance is always kept: equal values prove no certainty.
+    Each bound is tested with the variance that the values would have if the shortfall came from
+    unseen zeros, or the excess from unseen ones. For coin flips that is Wilson's own test.
     """
     seen = _present(values)
     if not len(seen):
         return _NOTHING
-    n, p = len(seen), float(seen.mean())
-    flips = n * (n * p * (1 - p) + 0.25) / (n * seen.var() + 0.25)
-    z2 = ndtri((1 + CONFIDENCE) / 2) ** 2 / flips
-    centre, half = (p + z2 / 2) / (1 + z2), np.sqrt(z2 * p * (1 - p) + z2**2 / 4) / (1 + z2)
-    return Estimate(p, float(np.clip(centre - half, 0, p)), float(np.clip(centre + half, p, 1)), n)
+    p = float(seen.mean())
+    return Estimate(p, min(p, _least_mean(seen)), max(p, 1 - _least_mean(1 - seen)), len(seen))
+
+
+def _least_mean(seen: np.ndarray) -> float:
+    """The lower root m of (p - m)² = z² m (r - m) / n, where r = mean(x²) / p."""
+    if (p := seen.mean()) <= 0:
+        return 0.0
+    r, z2 = np.square(seen).mean() / p, ndtri((1 + CONFIDENCE) / 2) ** 2 / len(seen)
+    half = np.sqrt(z2 * p * (r - p) + (z2 * r / 2) ** 2)
+    return max(0.0, float((p + z2 * r / 2 - half) / (1 + z2)))
 
 
 def difference(a: ArrayLike, b: ArrayLike, confidence: float = CONFIDENCE) -> Estimate:

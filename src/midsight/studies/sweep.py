@@ -74,4 +74,16 @@ def _sweep(
     # A retriever lists its hardest distractors first, which would make the early slots harder.
     rest = [place for place in places if place not in block]
     Random(f"{seed} {example.question}").shuffle(rest)
-    return Sweep(part, kept, {s: (*rest[: s - 1], *block, *rest[s - 1 :]) for s in slots})
+    starts = _starts(slots, len(block), len(rest))
+    return Sweep(part, kept, {s: (*rest[: starts[s]], *block, *rest[starts[s] :]) for s in slots})
+
+
+def _starts(slots: tuple[int, ...], gold: int, others: int) -> dict[int, int]:
+    """How many distractors precede the gold. Its block starts in the slot, or as much earlier as
+    gives each slot a prompt of its own while it still covers that slot.
+    """
+    starts, latest = {}, others
+    for slot in reversed(slots):
+        starts[slot] = max(min(slot - 1, latest), slot - gold, 0)
+        latest = starts[slot] - 1
+    return starts

@@ -37,12 +37,15 @@ class Run:
         return self.folder / "report.html"
 
 
-def finish(folder: Folder) -> Run:
-    """Write the summary, the report and the figures of the run in `folder`, finished or not."""
+def finish(folder: Folder, **options: Any) -> Run:
+    """Write the summary, the report and the figures of the run in `folder`, finished or not.
+
+    `options` go to the study's `summarize`.
+    """
     from midsight.report.page import Details, Section, Table
 
     with open_run(Path(folder)) as store:
-        summary = _summarize(store)
+        summary = _summarize(store, **options)
         text = json.dumps(summary, indent=1, ensure_ascii=False)
         write_text(store.folder / "summary.json", text + "\n")
         page = import_module(f"midsight.report.{summary['study']}").page(store, summary)
@@ -50,6 +53,17 @@ def finish(folder: Folder) -> Run:
     sections = [*page.sections, Section("Settings", [Details("The run's identity", [settings])])]
     replace(page, sections=sections, lead=[*page.lead, *_unfinished(summary)]).write(store.folder)
     return Run(store.folder, summary)
+
+
+def regrade(folders: Sequence[Folder], metric: str) -> None:
+    """Grade each audit's stored replies by another metric. No model is called."""
+    from midsight.studies.audit.grades import grade_again
+
+    for folder in folders:
+        with open_run(Path(folder)) as store:
+            if (study := store.header["study"]) != "audit":
+                raise InputError(f"{folder} holds a run of `midsight {study}`. Give an audit's.")
+            grade_again(store, metric)
 
 
 def compare(folders: Sequence[Folder], out: Folder) -> Path:
@@ -81,14 +95,15 @@ def compare(folders: Sequence[Folder], out: Folder) -> Path:
     return Page("Midsight comparison", headline, sections, lead=lead).write(Path(out))
 
 
-def _summarize(store: Store) -> dict[str, Any]:
+def _summarize(store: Store, **options: Any) -> dict[str, Any]:
     header = store.header
     if header["study"] not in STUDIES:
         raise InputError(
             f"{store.folder} holds the work of `midsight {header['study']}`, which has no report "
             "in this release."
         )
-    found = import_module(f"midsight.studies.{header['study']}.summary").summarize(store)
+    module = import_module(f"midsight.studies.{header['study']}.summary")
+    found = module.summarize(store, **options)
     opening = {"format": FORMAT, "version": VERSION, "study": header["study"]}
     return _as_json({**opening, **found, "units_done": len(store.done()), **header} | found)
 

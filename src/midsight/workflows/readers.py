@@ -18,6 +18,17 @@ def as_reader(model: Any, **options: Any) -> Reader:
     return model.with_prompt(**options)
 
 
+def beside(model: Reader | str, reader: Reader) -> Reader:
+    """A second model. One given by name stands where the reader's does: on its server, or here."""
+    if isinstance(model, Reader):
+        return model
+    if reader.is_local and model == reader.profile.model:
+        return reader
+    recipe = reader.recipe or {}
+    shared = ("device", "dtype", "base_url", "concurrency", "retries", "timeout", "api_key")
+    return load(model, **{key: recipe[key] for key in shared if key in recipe})
+
+
 def suited(reader: Reader, dataset: Dataset) -> Reader:
     """The reader under the task's own template, unless it has one of the user's."""
     system = reader.template.system

@@ -82,11 +82,11 @@ class Shifts:
         return self.metric is not None and has_reference(example)
 
     def _judged(self, example: Example, replies: list[Reply]) -> list[dict[str, Any]]:
-        """A reply that was cut short before it held the answer is neither right nor wrong."""
+        """A reply that is unsure, or was cut before its answer, is neither right nor wrong."""
         if not (self.metric and replies):
             return []
         outputs = [reply.text for reply in replies]
-        right = [(score or 0) >= CORRECT for score in grade(self.metric, example, outputs)]
+        right = [s if s is None else s >= CORRECT for s in grade(self.metric, example, outputs)]
         return [
             {"output": r.text, "correct": ok if ok or r.finished else None, "source": source}
             for r, ok, source in zip(replies, right, sources(example, outputs), strict=True)

@@ -1,6 +1,6 @@
 """Choose a fix on one part of the questions, and test it on the other."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -9,7 +9,11 @@ from numpy.typing import ArrayLike
 
 from midsight.fixes.base import PLAIN
 from midsight.studies import stats
+from midsight.studies.audit.bounds import Bounds, gain, share
 from midsight.studies.audit.verdict import MIN_QUESTIONS
+
+KEEPS_EVIDENCE = 0.9
+"""A fix that drops documents must be shown to keep all the gold on this share of questions."""
 
 _CHOOSING = 0.4
 _AS_GOOD = 0.02
@@ -18,7 +22,7 @@ _CHEAPER = 2 / 3
 
 @dataclass(frozen=True)
 class Choice:
-    """`fix` is the one to use: `candidate` if its held-out `gain` is above zero, else `none`."""
+    """`fix` is the one to use: `candidate` if its held-out `gain` is above zero, else the given."""
 
     fix: str
     reason: str
@@ -30,49 +34,65 @@ class Choice:
 
 
 def choose_fix(
-    scores: Mapping[str, ArrayLike], seconds: Mapping[str, float] | None = None, seed: int = 0
+    scores: Mapping[str, Bounds | ArrayLike],
+    seconds: Mapping[str, float] | None = None,
+    seed: int = 0,
+    given: str = PLAIN,
+    barred: Collection[str] = (),
 ) -> Choice:
     """`scores[fix]` is [questions] or [questions, slots], from 0 to 1, and must include `none`.
 
     A question with a missing score is left out. `seconds` is the time of one answer: a fix that
-    comes within two points of the best, in at most two thirds of its time, is preferred.
+    comes within two points of the best, in at most two thirds of its time, is preferred. The fix
+    `given` stays until it is shown to harm, or another to beat it. None `barred` is chosen.
     """
-    tables = {fix: np.asarray(table, float) for fix, table in scores.items()}
-    means = {fix: table.mean(1) if table.ndim > 1 else table for fix, table in tables.items()}
-    usable = np.flatnonzero(~np.isnan(np.stack(list(means.values()))).any(0))
-    rivals = [fix for fix in means if fix != PLAIN]
-    if not rivals:
-        return Choice(PLAIN, "No fix was tried. Compare some with --fixes, such as reorder,focus.")
+    tables = {fix: Bounds.of(table) for fix, table in scores.items()}
+    usable = np.flatnonzero(np.all([table.whole for table in tables.values()], 0))
+    rivals = [fix for fix in tables if fix != PLAIN and fix not in barred]
+    kept = "" if given == PLAIN else f" The audit could not tell, so it keeps {given}."
+    if len(tables) == 1:
+        return Choice(given, f"No fix was tried. Compare some with --fixes, such as reorder.{kept}")
     if len(usable) < MIN_QUESTIONS:
-        return Choice(PLAIN, f"Choosing a fix needs at least {MIN_QUESTIONS} questions.")
+        return Choice(given, f"Choosing a fix needs at least {MIN_QUESTIONS} questions.{kept}")
+    if not rivals:
+        return Choice(given, f"No fix that keeps every document was tried, such as reorder.{kept}")
+    if given in tables and (own := gain(tables[given][usable], tables[PLAIN][usable])).high < 0:
+        kept = f" {given} is given up: it changes accuracy by {stats.points(own.json())} points."
+        given = PLAIN
     shuffled = np.random.default_rng(abs(seed)).permutation(usable)
     choosing, testing = np.split(shuffled, [round(_CHOOSING * len(usable))])
-    accuracy = {fix: means[fix][choosing].mean() for fix in rivals}
-    best = max(rivals, key=accuracy.__getitem__)
+
+    def lead(fix: str, other: str) -> stats.Estimate:
+        return gain(tables[fix][testing], tables[other][testing])
+
+    accuracy = {fix: tables[fix][choosing].likely.mean() for fix in rivals}
+    best = max(rivals, key=lambda fix: (accuracy[fix], fix == given))
     times = seconds or {}
     cheap = [
         fix
         for fix in rivals
         if accuracy[fix] >= accuracy[best] - _AS_GOOD
         and times.get(fix, np.inf) < _CHEAPER * times.get(best, 0)
+        and best != given
     ]
     candidate = min(cheap, key=times.__getitem__, default=best)
-    gain = stats.difference(means[candidate][testing], means[PLAIN][testing])
-    effect = f"changes accuracy by {stats.points(gain.json())} points on the other {len(testing):,}"
-    if gain.low > 0:
+    found, fix = lead(candidate, PLAIN), given
+    effect = (
+        f"changes accuracy by {stats.points(found.json())} points on the other {len(testing):,}"
+    )
+    summed = f"The best on {len(choosing):,} questions, {candidate}, {effect}"
+    if found.low <= 0:
+        reason = f"No fix is shown to help. {summed}.{kept}"
+    elif given != candidate and given in tables and (over := lead(candidate, given)).low <= 0:
+        reason = f"{summed}, and differs from {given} by {stats.points(over.json())}.{kept}"
+    else:
+        fix = candidate
         reason = f"Use {candidate}. Chosen on {len(choosing):,} questions, it {effect}."
         if candidate != best:
-            lead = stats.difference(means[candidate][testing], means[best][testing])
             reason += (
                 f" It is the cheap choice: it did as well as {best} in "
                 f"{times[candidate] / times[best]:.0%} of the time, and differs from it by "
-                f"{stats.points(lead.json())} points held out."
+                f"{stats.points(lead(candidate, best).json())} points held out."
             )
-    else:
-        reason = (
-            f"No fix is shown to help. The best on {len(choosing):,} questions, {candidate}, "
-            f"{effect}."
-        )
-    held_out = {fix: stats.proportion(found[testing]).json() for fix, found in means.items()}
-    fix = candidate if gain.low > 0 else PLAIN
-    return Choice(fix, reason, candidate, len(choosing), gain.json(), held_out)
+    held_out = {label: share(table[testing]).json() for label, table in tables.items()}
+    return Choice(fix, reason, candidate, len(choosing), found.json(), held_out)

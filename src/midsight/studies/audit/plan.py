@@ -3,16 +3,17 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from random import Random
 from typing import Any, cast, get_args
 
 from midsight.core.errors import InputError
 from midsight.core.types import Dataset, Example
 from midsight.fixes.base import PLAIN, FixLike, Stack
-from midsight.grading.metrics import Metric, has_reference
+from midsight.grading.metrics import has_reference
 from midsight.reader import Reader
 from midsight.runs.study import Study
 from midsight.scorers.base import Scorer
-from midsight.studies.audit.task import AuditTask
+from midsight.studies.audit.task import AuditTask, Unit
 from midsight.studies.sweep import Measure, choose_slots, sweeps
 
 TUNING_QUESTIONS = 8
@@ -32,6 +33,10 @@ class AuditPlan:
 
     def with_fixes(self, fixes: dict[str, Stack]) -> Study:
         return replace(self.study, task=replace(self.task, fixes=self.task.fixes | fixes))
+
+    def with_examples(self, examples: Sequence[Example], tuning: Sequence[Example]) -> "AuditPlan":
+        units = [Unit(*numbered) for numbered in enumerate(examples)]
+        return AuditPlan(replace(self.study, units=units), self.task, tuning)
 
 
 def listed(given: Any) -> list[Any]:
@@ -62,11 +67,13 @@ def plan(
     fixes: Sequence[FixLike] | None,
     scorers: Sequence[Scorer | str] | None,
     measure: str | None,
-    metric: Metric,
     margin: float,
     seed: int,
     gap: bool,
+    until_sure: bool,
+    own_labels: bool,
 ) -> AuditPlan:
+    """`own_labels` says that the questions and their gold labels are the user's own."""
     if not (math.isfinite(margin) and 0 < margin <= 100):
         raise InputError(f"The margin is in points, above 0 and at most 100, not {margin}.")
     examples = list(dataset.examples)
@@ -75,16 +82,20 @@ def plan(
         raise InputError(
             "A ranking audit asks for no answers, so it compares --scorers, not fixes."
         )
-    usual = [*dataset.fixes] * reader.is_local + [reader.profile.fix]
+    usual = [] if until_sure else [reader.profile.fix, *dataset.fixes * reader.is_local]
     stacks = {} if measured == "ranking" else named_fixes(reader, usual if fixes is None else fixes)
     tuning: list[Example] = []
     if any(map(needs_tuning, stacks.values())):
         examples, tuning = _hold_out(examples)
+    if until_sure:  # the test needs the order to be random, and a file may be sorted
+        Random(seed).shuffle(examples)
     movable = [example for example in examples if not example.pinned]
     most = max(len(example.documents) for example in movable or examples)
     counts = sorted({min(count, most) for count in lengths or [most]})
     if len(counts) > 1 and measured == "ranking":
         raise InputError("A ranking audit takes one number of --documents. Compare several runs.")
+    if len(counts) > 1 and until_sure:
+        raise InputError("--until-sure settles one verdict, so give one number of --documents.")
     if isinstance(slots, Sequence) and max(slots, default=0) > counts[-1]:
         raise InputError(f"There is no slot {max(slots)} among {counts[-1]} documents.")
     by_length = {count: choose_slots(slots, count) for count in counts}
@@ -94,7 +105,6 @@ def plan(
         by_length,
         stacks,
         _scorers(reader, scorers, stacks, measured),
-        metric,
         seed,
         timed=_TIMED * (len(stacks) > 1),
         probed=_PROBED * (gap and reader.is_local and measured == "answers"),
@@ -107,17 +117,21 @@ def plan(
         "measure": measured,
         "fixes": {label: str(stack) for label, stack in stacks.items()},
         "scorers": list(task.scorers),
-        "metric": metric.describe(),
         "seed": seed,
         "gap": bool(task.probed),
+        **({"until_sure": True} if until_sure else {}),
     }
     notes = {
         "data": dataset.name,
         "left_out": dataset.left_out | ({"kept for tuning a fix": len(tuning)} if tuning else {}),
         "data_notes": list(dataset.notes),
         "profile": reader.profile.to_json(),
+        "own_labels": own_labels,
+        "dropping": [label for label, stack in stacks.items() if getattr(stack, "drops", False)],
+        "positional": [name for name, scorer in task.scorers.items() if scorer.positional],
     }
-    return AuditPlan(Study("audit", task, list(enumerate(examples)), settings, notes), task, tuning)
+    units = [Unit(*numbered) for numbered in enumerate(examples)]
+    return AuditPlan(Study("audit", task, units, settings, notes), task, tuning)
 
 
 def check_lengths(audit: AuditPlan, reader: Reader) -> None:

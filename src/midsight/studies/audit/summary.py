@@ -1,49 +1,52 @@
 """An audit's `summary.json`, `records.jsonl` and `profile.json`, from its store alone."""
 
 import json
-from dataclasses import asdict, replace
+import zlib
 from typing import Any
 
 import numpy as np
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
 
 from midsight.core.files import replacing
-from midsight.core.profile import Profile
 from midsight.fixes.base import PLAIN
 from midsight.grading.metrics import CORRECT
 from midsight.runs.price import charge
 from midsight.runs.store import Store
 from midsight.studies import stats
-from midsight.studies.audit import records, verdict
-from midsight.studies.audit.choice import Choice, choose_fix
-from midsight.studies.audit.tables import APART, Tables
+from midsight.studies.audit import advice, records
+from midsight.studies.audit.bounds import gain, share
+from midsight.studies.audit.grades import Grades
+from midsight.studies.audit.judging import UNTRUSTED, judged_scorer, verdict_of
+from midsight.studies.audit.tables import Tables
 from midsight.studies.audit.task import CLOSED_BOOK, GOLD_ALONE, RECALL_AT
+from midsight.studies.audit.verdict import DEFAULT_MARGIN
 
-EXPLORED = 40
+EXPLORED, _UNSURE_SHOWN = 40, 10
 _MOST_KINDS = 30
-_UNTRUSTED = ("truncated", "failures", "failures-by-slot")
-_OFTEN_CUT = 0.1
 
 
-def summarize(store: Store) -> dict[str, Any]:
-    settings, notes = store.header["settings"], store.header["notes"]
-    tables = _read(store)
-    margin, check = store.kept("margin") or verdict.DEFAULT_MARGIN, store.kept("truncation")
+def summarize(store: Store, renew_profile: bool = False) -> dict[str, Any]:
+    """A profile that is there may have been edited or deployed, so only the audit renews it."""
+    grades, notes = Grades(store), store.header["notes"]
+    tables, settings = _read(store, grades), grades.settings
+    margin, check = store.kept("margin") or DEFAULT_MARGIN, store.kept("truncation")
     verdicts = {
-        count: _verdict(tables, count, margin, check).among(int(tables.seen.sum()))
+        count: verdict_of(tables, count, margin, store).among(int(tables.seen.sum()))
         for count in tables.slots
     }
     longest, counted = tables.documents, tables.counted
-    methods = settings["fixes"] | (store.kept("tuned") or {})
-    seconds = {fix: float(np.median(found)) for fix, found in tables.seconds.items()}
     fixes = {
         fix: {
             "method": method,
             **_fix(tables, longest, fix),
-            "seconds": seconds.get(fix),
-            "timed_questions": len(tables.seconds.get(fix, ())),
-            "cut_share": tables.cut[fix] / (tables.replies[fix] or np.nan),
+            "drops": fix in tables.dropping or fix in notes.get("dropping", ()),
+            "kept_gold": stats.proportion(tables.kept_gold[fix]).json(),
+            "seconds": float(np.median(tables.seconds[fix])) if tables.seconds[fix] else None,
+            "timed_questions": len(tables.seconds[fix]),
+            "cut_share": tables.replies[fix]["cut"] / (tables.replies[fix]["all"] or np.nan),
         }
-        for fix, method in methods.items()
+        for fix, method in (settings["fixes"] | (store.kept("tuned") or {})).items()
     }
     plain = fixes.get(PLAIN, {}).get("by_slot", {})
     summary = {
@@ -53,12 +56,14 @@ def summarize(store: Store) -> dict[str, Any]:
         "data": notes["data"],
         "measure": tables.measure,
         "score_name": tables.score_name,
+        "until_sure": tables.until_sure,
         "questions": int(tables.seen.sum()),
         "documents": longest,
         "slots": tables.slots[longest],
         "accuracy_by_slot": {slot: e["value"] for slot, e in plain.items() if e["n"]},
-        "closed_book": stats.proportion(tables.controls[CLOSED_BOOK][counted]).json(),
-        "gold_alone": stats.proportion(tables.controls[GOLD_ALONE][counted]).json(),
+        "closed_book": share(tables.controls[CLOSED_BOOK][counted]).json(),
+        "gold_alone": share(tables.controls[GOLD_ALONE][counted]).json(),
+        "unsure": _unsure(tables),
         "fixes": fixes,
         "choice": None,
         "recall": {scorer: _recall(tables, scorer, counted) for scorer in tables.recall},
@@ -77,101 +82,71 @@ def summarize(store: Store) -> dict[str, Any]:
         "failures": dict(tables.failures),
         "truncation": check,
         "usage": _usage(tables, check, store.kept("price")),
-        "explored": _explored(tables),
+        "explored": _explored(tables, store),
+        "settings": settings,
+        "units": store.kept("stopped") or store.header["units"],
         "notes": {key: value for key, value in notes.items() if key != "profile"},
     }
-    if tables.measure == "answers" and summary["cause"] not in _UNTRUSTED and plain:
-        scores = {fix: tables.scores[longest, fix] for fix in tables.fixes}
-        choice = choose_fix(scores, seconds, settings["seed"])
-        summary["choice"] = asdict(choice)
-        _write_profile(store, summary, choice)
-    return summary | {"warnings": _warnings(tables, summary)}
+    if tables.measure == "answers" and summary["cause"] not in UNTRUSTED and plain:
+        summary["choice"] = advice.choose(store, tables, summary)
+        if renew_profile or not (store.folder / advice.PROFILE).exists():
+            advice.write_profile(store, summary)
+    return summary | {"warnings": advice.warnings(store, tables, summary)}
 
 
-def apply_lines(summary: dict[str, Any], profile: str) -> str:
-    """The three lines of Python that answer with the profile at the path `profile`."""
-    settings = summary["settings"]
-    options = {
-        "base_url": settings["model"].get("base_url"),
-        "scorer_model": (settings["scorer_model"] or {}).get("name"),
-        "profile": profile,
-    }
-    written = "".join(f", {name}={value!r}" for name, value in options.items() if value)
-    written += ", extra_body=extra_body" * ("extra_body" in settings["model"])  # kept as a hash
-    return (
-        f"import midsight\nreader = midsight.load({summary['model']!r}{written})\n"
-        "answer = reader.answer(question, documents)"
-    )
-
-
-def _read(store: Store) -> Tables:
+def _read(store: Store, grades: Grades) -> Tables:
     """The tables. `records.jsonl` is written in the same pass."""
-    settings = store.header["settings"]
-    tables = Tables(settings)
+    tables = Tables(grades.settings)
     for work in store.kept("timing") or ():
         tables.add_spending(work)
     with replacing(store.folder / records.FILE) as file:
-        for number, unit in store.results():
+        for number, unit in grades.units():
             tables.add(number, unit)
-            for record in records.unit_records(number, unit, settings["template"]):
+            for record in records.unit_records(number, unit, grades.settings["template"]):
                 file.write(json.dumps(record) + "\n")
     return tables
-
-
-def _whole(table: np.ndarray, among: np.ndarray) -> np.ndarray:
-    """Of the rows `among`, those with nothing missing: every slot sees the same questions."""
-    return among & ~np.isnan(table).any(1)
-
-
-def _verdict(
-    tables: Tables, count: int, margin: float, check: dict[str, Any] | None
-) -> verdict.Verdict:
-    if check and check["truncated"]:
-        return verdict.invalid("truncated", "the server cuts prompts short", check["message"])
-    slots, counted = tables.slots[count], tables.counted
-    if broken := verdict.judge_failures(tables.failed[count][counted], slots):
-        return broken
-    if tables.measure == "changes":
-        table = np.stack([tables.changed[count, PLAIN], *tables.control_changed.values()], 1)
-        changed, noise, closed = table[_whole(table, counted)].T
-        return verdict.judge_changes(changed, noise, closed, margin)
-    if tables.measure == "ranking":
-        scorer, place = next(iter(tables.recall)), int(count > RECALL_AT[-1])
-        table, name = tables.recall[scorer][..., place], f"Recall@{RECALL_AT[place]} of {scorer}"
-        return verdict.judge(table[_whole(table, counted)], slots, margin, quantity=name)
-    table = tables.scores[count, PLAIN]
-    rows = _whole(table, counted)
-    alone, closed = (tables.controls[label][rows] for label in (GOLD_ALONE, CLOSED_BOOK))
-    return verdict.judge(
-        table[rows], slots, margin, alone=alone, closed=closed, quantity=tables.score_name
-    )
 
 
 def _fix(tables: Tables, count: int, fix: str) -> dict[str, Any]:
     if tables.measure == "changes":
         changed, usual = (tables.changed[count, name] for name in (fix, PLAIN))
-        difference = None if fix == PLAIN else stats.difference(changed, usual).json()
-        return {"changed": stats.proportion(changed).json(), "difference": difference}
+        difference = None if fix == PLAIN else gain(changed, usual).json()
+        return {"changed": share(changed).json(), "difference": difference}
     return _accuracy(tables, count, fix, tables.counted)
 
 
 def _accuracy(tables: Tables, count: int, fix: str, among: np.ndarray) -> dict[str, Any]:
     """Overall and by slot, with the paired differences from `none`."""
-    rows = _whole(tables.scores[count, fix], among)
+    rows = tables.answered(count, fix, among)
     table, plain = tables.scores[count, fix][rows], tables.scores[count, PLAIN][rows]
     slots = tables.slots[count] if tables.swept[among].all() else []
     found: dict[str, Any] = {
-        "accuracy": stats.proportion(table.mean(1)).json(),
-        "by_slot": {slot: stats.proportion(table[:, c]).json() for c, slot in enumerate(slots)},
+        "accuracy": share(table).json(),
+        "by_slot": {slot: share(table[:, c]).json() for c, slot in enumerate(slots)},
         "difference": None,
         "difference_by_slot": {},
     }
     if fix != PLAIN:
-        found["difference"] = stats.difference(table.mean(1), plain.mean(1)).json()
+        found["difference"] = gain(table, plain).json()
         for column, slot in enumerate(slots):
-            paired = stats.difference(table[:, column], plain[:, column])
-            found["difference_by_slot"][slot] = paired.json()
+            found["difference_by_slot"][slot] = gain(table[:, column], plain[:, column]).json()
     return found
+
+
+def _unsure(tables: Tables) -> dict[str, Any]:
+    """The plain replies with no grade, cut ones included. Without answers, the questions."""
+    found, by_slot = np.zeros((0, 1), bool), {}
+    if tables.measure == "changes":
+        parts = (tables.changed[tables.documents, PLAIN], *tables.control_changed.values())
+        found = np.any([part.unsure for part in parts], 0)[:, None]
+    elif tables.measure == "answers":
+        found = tables.scores[tables.documents, PLAIN].unsure & tables.counted[:, None]
+        by_slot = dict(zip(tables.slots[tables.documents], found.sum(0).tolist(), strict=True))
+    shown = [*np.flatnonzero(found.any(1)).tolist()]
+    for control in tables.controls.values():
+        shown += np.flatnonzero(control.unsure).tolist()
+    shown = list(dict.fromkeys(shown))[:_UNSURE_SHOWN]
+    return {"count": int(found.sum()), "by_slot": by_slot, "shown": shown}
 
 
 def _recall(tables: Tables, scorer: str, among: np.ndarray) -> dict[int, Any]:
@@ -207,7 +182,7 @@ def _by_kind(tables: Tables) -> dict[str, Any]:
         found[kind or "other"] = {
             "questions": int(among.sum()),
             "in_verdict": bool(tables.counted[among].any()),
-            "gold_alone": stats.proportion(tables.controls[GOLD_ALONE][among]).json(),
+            "gold_alone": share(tables.controls[GOLD_ALONE][among]).json(),
             "fixes": {f: _accuracy(tables, tables.documents, f, among) for f in tables.fixes},
             "recall": {scorer: _recall(tables, scorer, among) for scorer in tables.recall},
         }
@@ -215,23 +190,39 @@ def _by_kind(tables: Tables) -> dict[str, Any]:
 
 
 def _gap(store: Store, tables: Tables) -> dict[str, Any] | None:
-    """Fitted once for each set of finished questions, since it is the slow part of a redraw."""
+    """Fitted once for each set of questions and grades, since it is the slow part of a redraw."""
     from midsight.studies.probe.gap import measure_gap
 
     table, slots = tables.scores[tables.documents, PLAIN], tables.slots[tables.documents]
-    rows = np.flatnonzero(_whole(table, tables.counted)).tolist()
-    kept = store.kept("gap")
-    if kept is None or kept["questions"] != len(rows):
+    rows = np.flatnonzero(table.whole & tables.counted).tolist()
+    right = np.where(table.unsure, np.nan, table.low >= CORRECT)
+    kept, stamp = store.kept("gap"), zlib.crc32(right[rows].tobytes())
+    if kept is None or kept.get("stamp") != stamp:
         numbers = [number for number in rows if store.arrays(number)]
         found = measure_gap(
             (state for number in numbers for state in store.arrays(number)["states"]),
             slots * len(numbers),
-            [number for number in numbers for _ in slots],
-            (table[numbers] >= CORRECT).ravel().tolist(),
+            np.repeat(_families(store, numbers), len(slots)).tolist(),
+            right[numbers].ravel().tolist(),
             seed=abs(store.header["settings"]["seed"]),
         )
-        store.keep("gap", kept := {"questions": len(rows), "gap": found})
+        found = found and found | {"questions": len(numbers)}
+        store.keep("gap", kept := {"stamp": stamp, "gap": found})
     return kept["gap"]
+
+
+def _families(store: Store, numbers: list[int]) -> np.ndarray:
+    """One label for the questions that share a gold document, which a probe could recognise."""
+    texts: dict[str, int] = {}
+    links = [
+        (row, len(numbers) + texts.setdefault(unit["documents"][index]["text"], len(texts)))
+        for row, unit in enumerate(store.data(number) or {} for number in numbers)
+        for index in unit["gold"]
+    ]
+    if not links:
+        return np.arange(len(numbers))
+    graph = coo_array((np.ones(len(links)), np.transpose(links)), (len(numbers) + len(texts),) * 2)
+    return np.asarray(connected_components(graph, directed=False)[1][: len(numbers)])
 
 
 def _usage(tables: Tables, check: dict[str, Any] | None, price: Any) -> dict[str, Any]:
@@ -242,68 +233,16 @@ def _usage(tables: Tables, check: dict[str, Any] | None, price: Any) -> dict[str
     return usage | {"cost": cost}
 
 
-def _explored(tables: Tables) -> dict[str, Any]:
+def _explored(tables: Tables, store: Store) -> dict[str, Any]:
     """The failed questions that the report shows. Those that depend on the slot come first."""
+    plain = tables.documents, PLAIN
     if tables.measure == "ranking":
-        found = next(iter(tables.recall.values()))[..., int(tables.documents > RECALL_AT[-1])] < 1
+        scorer = judged_scorer(tables, store) or next(iter(tables.recall))
+        found = tables.recall[scorer][..., int(tables.documents > RECALL_AT[-1])] < 1
     elif tables.measure == "changes":
-        found = tables.changed[tables.documents, PLAIN][:, None] > 0
+        found = tables.changed[plain].low[:, None] > 0
     else:
-        found = (tables.scores[tables.documents, PLAIN] < CORRECT) | tables.failed[tables.documents]
+        found = (tables.scores[plain].high < CORRECT) | (tables.failed[plain] == 1)
     failed = np.flatnonzero(found.any(1))
     shown = failed[np.argsort(found[failed].all(1), kind="stable")][:EXPLORED]
     return {"failed_questions": len(failed), "shown": shown.tolist()}
-
-
-def _write_profile(store: Store, summary: dict[str, Any], choice: Choice) -> None:
-    base = Profile.from_json(store.header["notes"]["profile"])
-    if base.fingerprint is None:  # an endpoint's probe belongs to the model that scores for it
-        base = replace(base, probe=None, fusions=[], slot_bias=[])
-    # A run that could not have shown a fix to help says nothing against the one in use.
-    untested = choice.candidate is None or summary["verdict"] == verdict.INVALID
-    fix = summary["fixes"][choice.fix]["method"]
-    replace(
-        base,
-        fix=base.fix if untested and choice.fix == PLAIN else fix,
-        slot_accuracy={str(slot): value for slot, value in summary["accuracy_by_slot"].items()},
-        evidence={
-            "audit": {key: summary[key] for key in ("data", "questions", "documents", "verdict")},
-            "choice": asdict(choice),
-        },
-    ).save(store.folder / "profile.json")
-
-
-def _warnings(tables: Tables, summary: dict[str, Any]) -> list[str]:
-    found = []
-    if summary["truncation"] and summary["truncation"]["truncated"] is None:
-        found.append(summary["truncation"]["message"])
-    if tables.failures:
-        kinds = ", ".join(f"{count:,} {kind}" for kind, count in tables.failures.most_common())
-        found.append(
-            f"Calls without an answer ({kinds}) are not scored. Repeat the command to retry "
-            f"them; other settings need a new --out. The first was: {tables.first_failure:.300}"
-        )
-    if (lost := tables.cut_and_wrong[PLAIN]) > _OFTEN_CUT * tables.replies[PLAIN]:
-        found.append(
-            f"{lost / tables.replies[PLAIN]:.0%} of the plain replies reached the token limit "
-            "without a right answer. If they were on their way to one, raise --max-new-tokens."
-        )
-    if apart := [
-        k for k, row in summary["by_kind"].items() if k in APART and not row["in_verdict"]
-    ]:
-        found.append(
-            f"Questions of kind {' and '.join(apart)} are reported apart from the verdict."
-        )
-    fix = (summary["choice"] or {}).get("fix", PLAIN)
-    if fix != PLAIN:
-        by_slot = summary["fixes"][fix]["difference_by_slot"]
-        parts = {f"at slot {slot}": difference for slot, difference in by_slot.items()}
-        parts |= {
-            f"on {k}": row["fixes"][fix]["difference"] for k, row in summary["by_kind"].items()
-        }
-        found += [
-            f"{fix} helps overall but harms {where}: {stats.points(difference)} points."
-            for where, difference in parts.items()
-            if difference["n"] and difference["high"] < 0
-        ]
-    return found

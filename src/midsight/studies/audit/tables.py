@@ -2,13 +2,13 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
-from itertools import combinations
 from typing import Any
 
 import numpy as np
 
 from midsight.fixes.base import PLAIN
-from midsight.grading.metrics import CORRECT, token_f1
+from midsight.grading.metrics import CORRECT
+from midsight.studies.audit.bounds import Bounds
 from midsight.studies.audit.task import CLOSED_BOOK, GOLD_ALONE, RECALL_AT, REPEAT
 
 APART = ("arithmetic", "count")
@@ -16,12 +16,17 @@ APART = ("arithmetic", "count")
 
 
 class Tables:
-    """NaN marks what is missing. A question asked only as given fills every slot's column."""
+    """NaN marks what is missing. A question asked only as given fills every slot's column.
+
+    `scores`, `failed` and `changed` are by number of documents and fix. `cut` marks the plain
+    replies that the token limit ended before a right answer, by number of documents.
+    """
 
     def __init__(self, settings: Mapping[str, Any]) -> None:
         self.measure: str = settings["measure"]
+        self.until_sure: bool = settings.get("until_sure", False)
         self.slots: dict[int, list[int]] = {int(k): v for k, v in settings["slots"].items()}
-        self.score_name = "token F1" if settings["metric"] == "f1" else "accuracy"
+        self.score_name = "token F1" if settings.get("metric") == "f1" else "accuracy"
         self.documents = max(self.slots)
         self.fixes: list[str] = list(settings["fixes"])
         n, width = settings["questions"], len(self.slots[self.documents])
@@ -32,24 +37,25 @@ class Tables:
         self.seen = np.zeros(n, bool)
         self.swept = np.zeros(n, bool)
         self.kinds = np.full(n, "", object)
-        self.scores = {
-            (count, fix): empty(len(slots))
-            for count, slots in self.slots.items()
-            for fix in self.fixes
-        }
-        self.failed = {count: np.zeros((n, len(s)), bool) for count, s in self.slots.items()}
-        self.controls = {label: empty() for label in (CLOSED_BOOK, GOLD_ALONE)}
-        self.changed = {key: empty() for key in self.scores}
-        self.control_changed = {REPEAT: np.zeros(n), CLOSED_BOOK: empty()}
+        widths = {(count, fix): len(s) for count, s in self.slots.items() for fix in self.fixes}
+        self.scores = {key: Bounds.of(empty(size)) for key, size in widths.items()}
+        self.failed = {key: empty(size) for key, size in widths.items()}
+        self.cut = {count: empty(len(slots)) for count, slots in self.slots.items()}
+        self.controls = {label: Bounds.of(empty()) for label in (CLOSED_BOOK, GOLD_ALONE)}
+        self.changed = {key: Bounds.of(empty()) for key in widths}
+        self.control_changed = {REPEAT: Bounds.of(np.zeros(n)), CLOSED_BOOK: Bounds.of(empty())}
+        self.kept_gold = {fix: empty() for fix in self.fixes}
+        self.dropping: set[str] = set()
+        self.alike = np.zeros(n, bool)
+        """Whether two of the question's slots have the same prompt."""
         self.recall = {scorer: empty(width, len(RECALL_AT)) for scorer in settings["scorers"]}
         self.gold_attention, self.other_attention = empty(width), empty(self.documents)
         self.seconds: dict[str, list[float]] = defaultdict(list)
         self.usage: Counter[str] = Counter()
         self.failures: Counter[str] = Counter()
         self.first_failure: str | None = None
-        self.replies: Counter[str] = Counter()
-        self.cut: Counter[str] = Counter()
-        self.cut_and_wrong: Counter[str] = Counter()
+        self.replies: dict[str, Counter[str]] = defaultdict(Counter)
+        """By fix: `all` with a text, those `asked again`, and those still `cut`."""
 
     @property
     def counted(self) -> np.ndarray:
@@ -57,17 +63,28 @@ class Tables:
         plain = self.swept & ~np.isin(self.kinds, APART)
         return plain if plain.any() else self.swept
 
+    def answered(self, count: int, fix: str, among: np.ndarray) -> np.ndarray:
+        """Of the rows `among`, those with no failed call: one is left out of every slot."""
+        return np.asarray(among & ~(self.failed[count, fix] == 1).any(1))
+
     def add(self, number: int, unit: Mapping[str, Any]) -> None:
         self.seen[number], self.kinds[number] = True, unit["kind"]
         rows = (*unit["replies"], *unit["rankings"])
         self.swept[number] = any(row["slot"] is not None for row in rows)
         self.add_spending(unit)
+        texts: dict[str, int] = {}
         for reply in unit["replies"]:
-            self._add_reply(number, reply)
+            text = texts.setdefault(reply["output"], 1 + len(texts))
+            self._add_reply(number, reply, text * reply["finished"])
+            if reply["fix"] in self.fixes:
+                self._add_order(number, reply, unit["gold"])
+        plain = [row for row in unit["replies"] if row["fix"] == PLAIN] or unit["rankings"]
+        self.alike[number] = len({tuple(row["order"]) for row in plain}) < len(plain)
         if unit["rankings"]:
             self._add_rankings(number, unit["rankings"])
-        if self.measure == "changes" and self.swept[number]:
-            self._add_changes(number, unit)
+        for (count, fix), same in unit.get("same", {}).items() if self.swept[number] else ():
+            table = self.control_changed.get(fix) or self.changed[count, fix]
+            table[number] = same.count(0) / len(same), 1 - same.count(1) / len(same), 0
 
     def add_spending(self, work: Mapping[str, Any]) -> None:
         self.usage.update(work["usage"])
@@ -77,23 +94,36 @@ class Tables:
     def _column(self, count: int, slot: int | None) -> int | slice:
         return slice(None) if slot is None else self.slots[count].index(slot)
 
-    def _add_reply(self, number: int, reply: Mapping[str, Any]) -> None:
-        fix, slot, score = reply["fix"], reply["slot"], reply["score"]
-        count = self.documents if slot is None else reply["documents"]
+    def _add_reply(self, number: int, reply: Mapping[str, Any], text: int) -> None:
+        fix, score = reply["fix"], reply["score"]
+        count = self.documents if reply["slot"] is None else reply["documents"]
+        place = number, self._column(count, reply["slot"])
+        if fix in self.fixes:
+            self.failed[count, fix][place] = bool(reply["failure"])
         if reply["failure"]:
             self.failures[reply["failure"].partition(":")[0]] += 1
             self.first_failure = self.first_failure or reply["failure"]
-            if fix == PLAIN:
-                self.failed[count][number, self._column(count, slot)] = True
+            if fix == REPEAT:
+                self.control_changed[fix][number] = np.nan, np.nan, 0
             return
-        self.replies[fix] += 1
-        if not reply["finished"]:
-            self.cut[fix] += 1
-            self.cut_and_wrong[fix] += score is not None and score < CORRECT
-        if score is not None and fix in self.controls:
-            self.controls[fix][number] = score
-        elif score is not None and fix != REPEAT:
-            self.scores[count, fix][number, self._column(count, slot)] = score
+        cut = not reply["finished"]
+        self.replies[fix].update({"all": 1, "cut": cut, "asked again": "room" in reply})
+        if fix == PLAIN:
+            self.cut[count][place] = cut and (score or 0) < CORRECT
+        if self.measure == "answers":
+            graded = (0, 1, text) if score is None else (score, score, text)
+            if fix in self.controls:
+                self.controls[fix][number] = graded
+            else:
+                self.scores[count, fix][place] = graded
+
+    def _add_order(self, number: int, reply: Mapping[str, Any], gold: Sequence[int]) -> None:
+        fix, shown = reply["fix"], set(reply["order"])
+        if len(shown) < reply["documents"]:
+            self.dropping.add(fix)
+        if gold:
+            kept = self.kept_gold[fix]
+            kept[number] = np.fmin(kept[number], shown.issuperset(gold))
 
     def _add_rankings(self, number: int, rankings: Sequence[Mapping[str, Any]]) -> None:
         total, counts = np.zeros(self.documents), np.zeros(self.documents)
@@ -107,22 +137,3 @@ class Tables:
                 self.gold_attention[number, column] = attention[ranking["gold"]].mean()
                 total, counts = total + attention * other, counts + other
         self.other_attention[number] = total / np.where(counts, counts, np.nan)
-
-    def _add_changes(self, number: int, unit: Mapping[str, Any]) -> None:
-        outputs = defaultdict(list)
-        for reply in unit["replies"]:
-            outputs[reply["documents"], reply["fix"]].append(reply["output"])
-        for (count, fix), said in outputs.items():
-            if fix in self.control_changed:
-                pair = [outputs[count, PLAIN][0], *said]
-                self.control_changed[fix][number] = _changed(pair, unit["question"])
-            else:
-                self.changed[count, fix][number] = _changed(said, unit["question"])
-
-
-def _changed(outputs: Sequence[str], question: str) -> float:
-    """The share of pairs of replies that share under half of their new words."""
-    if None in outputs:
-        return np.nan
-    pairs = combinations(outputs, 2)
-    return float(np.mean([a != b and token_f1(a, [b], question) < CORRECT for a, b in pairs]))

@@ -1,7 +1,7 @@
 """One unit of an audit: a question at every slot, under every fix, with its controls."""
 
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -10,9 +10,8 @@ import numpy as np
 from midsight.core.errors import PromptTooLong
 from midsight.core.model import Reply
 from midsight.core.prompt import Message
-from midsight.core.types import Example
+from midsight.core.types import Example, as_documents
 from midsight.fixes.base import PLAIN, Plan, Stack
-from midsight.grading.metrics import Metric, grade, has_reference
 from midsight.reader import Reader
 from midsight.runs.store import Result
 from midsight.runs.study import Cost
@@ -22,9 +21,20 @@ from midsight.studies.sweep import Measure, Sweep, sweeps
 CLOSED_BOOK, GOLD_ALONE, REPEAT = "closed-book", "gold-alone", "repeat"
 RECALL_AT = (1, 3)
 
-Unit = tuple[int, Example]
+_MORE_ROOM, _SERVED_ROOM = 4, 1024
+
 Key = tuple[int, int | None, str]
 """The number of documents, the slot and the fix of one record."""
+
+
+@dataclass(frozen=True)
+class Unit:
+    """A question, asked in all slots or only in `slots`."""
+
+    number: int
+    example: Example
+    slots: tuple[int, ...] | None = None
+    controls: bool = True
 
 
 @dataclass(frozen=True)
@@ -38,47 +48,44 @@ class AuditTask:
     slots: dict[int, tuple[int, ...]]
     fixes: dict[str, Stack]
     scorers: dict[str, Scorer]
-    metric: Metric
     seed: int
     timed: int = 0
     probed: int = 0
 
     def run(self, reader: Reader, unit: Unit, earlier: dict[str, Any] | None) -> Result:
-        number, example = unit
-        work = _Work(self, reader, example, earlier or {})
-        *shorter, longest = sweeps(example, self.slots, self.measure, self.seed)
+        example, work = unit.example, _Work(self, reader, unit.example, earlier or {})
+        *shorter, whole = sweeps(example, self.slots, self.measure, self.seed)
         for sweep in shorter:
             work.ask(sweep, reader.case(example.question, sweep.example.documents))
+        wanted = {None, *(unit.slots or whole.orders), *(slot for _, slot, _ in work.earlier)}
+        longest = replace(whole, orders={s: o for s, o in whole.orders.items() if s in wanted})
         case = reader.case(example.question, longest.example.documents)
-        work.ask(longest, case, controls=True, states=number < self.probed)
+        controls = unit.controls or any(slot is None for _, slot, _ in work.earlier)
+        work.ask(longest, case, controls, states=unit.number < self.probed and longest == whole)
         rankings = list(self._rankings(longest, case)) if example.gold and self.scorers else []
         del case  # frees its keys
-        if number < self.timed and reader.is_local:
-            work.time(longest)
+        if unit.number < self.timed and reader.is_local:
+            work.time(whole)
         data = {
-            "question": example.question,
-            "answers": example.answers,
-            "kind": example.kind,
-            "gold": example.gold,
-            "documents": [vars(document) for document in example.documents],
+            **example_fields(example),
             "replies": work.replies,
             "rankings": rankings,
             "seconds": work.seconds,
             "usage": work.usage,
         }
-        return Result(data, work.arrays, not any(reply["failure"] for reply in work.replies))
+        return Result(data, work.arrays, all(map(is_final, work.replies)))
 
     def time_served(self, reader: Reader, units: Sequence[Unit]) -> list[dict[str, Any]]:
         """A server is timed before the run: later, calls queue and it has cached the prompts."""
         found = []
-        for _, example in units[: self.timed]:
+        for example in (unit.example for unit in units[: self.timed]):
             work = _Work(self, reader, example, {})
             work.time(sweeps(example, self.slots, self.measure, self.seed)[-1])
             found.append({"seconds": work.seconds, "usage": work.usage})
         return found
 
     def cost(self, reader: Reader, unit: Unit) -> Cost:
-        number, example = unit
+        number, example = unit.number, unit.example
         total = Cost()
         *shorter, longest = sweeps(example, self.slots, self.measure, self.seed)
         for sweep in (*shorter, longest):
@@ -89,14 +96,16 @@ class AuditTask:
                 total += prompt_cost(reader, case.message(sweep.middle), calls)
             except PromptTooLong as error:
                 raise PromptTooLong(f"Question {example.question!r:.80}: {error}") from None
-        for plan in self.controls(reader, longest).values():
+        for plan in self.controls(reader, longest).values() if unit.controls else ():
             total += prompt_cost(reader, case.message(plan.order), 1)
-        return total if self.fixes else replace(total, new_tokens=0)
+        return (
+            replace(total, room=more_room(reader)) if self.fixes else replace(total, new_tokens=0)
+        )
 
     def message(self, reader: Reader, unit: Unit) -> Message:
         """The unit's longest prompt. Its length is the same at every slot."""
-        sweep = sweeps(unit[1], self.slots, self.measure, self.seed)[-1]
-        return reader.case(unit[1].question, sweep.example.documents).message(sweep.middle)
+        sweep = sweeps(unit.example, self.slots, self.measure, self.seed)[-1]
+        return reader.case(unit.example.question, sweep.example.documents).message(sweep.middle)
 
     def controls(self, reader: Reader, sweep: Sweep) -> dict[str, Plan]:
         if None in sweep.orders or self.measure == "ranking":
@@ -117,6 +126,37 @@ class AuditTask:
                 row["attention"] = share.round(4).tolist()
                 row["gold"] = np.flatnonzero(gold).tolist()
             yield row
+
+
+def example_fields(example: Example) -> dict[str, Any]:
+    """What a unit keeps of its example: all that grading needs."""
+    return {
+        "question": example.question,
+        "answers": list(example.answers),
+        "kind": example.kind,
+        "match": example.match,
+        "gold": list(example.gold),
+        "documents": [vars(document) for document in example.documents],
+    }
+
+
+def example_of(unit: Mapping[str, Any]) -> Example:
+    documents, answers, gold = as_documents(unit["documents"]), unit["answers"], unit["gold"]
+    return Example(
+        unit["question"], documents, (*answers,), (*gold,), unit["kind"], unit.get("match", "")
+    )
+
+
+def is_final(reply: Mapping[str, Any]) -> bool:
+    """Whether it has a text, and either ended or has had its second try with more `room`."""
+    return reply["output"] is not None and (reply["finished"] or "room" in reply)
+
+
+def more_room(reader: Reader) -> int:
+    """The token limit for a reply that was cut. A served call costs its prompt again, so one
+    large step is cheaper than several; a local model pays for each token that it rambles on.
+    """
+    return max(_MORE_ROOM * reader.max_new_tokens, 0 if reader.is_local else _SERVED_ROOM)
 
 
 def prompt_cost(reader: Reader, message: Message, calls: int) -> Cost:
@@ -144,12 +184,12 @@ class _Work:
     ) -> None:
         self.task, self.reader, self.example = task, reader, example
         self.earlier: dict[Key, dict[str, Any]] = {
-            (reply["documents"], reply["slot"], reply["fix"]): reply
-            for reply in earlier.get("replies", ())
-            if reply["output"] is not None
+            (reply["documents"], reply["slot"], reply["fix"]): reply | {"failure": None}
+            for reply in filter(is_final, earlier.get("replies", ()))
         }
         self.replies: list[dict[str, Any]] = []
         self.arrays: dict[str, np.ndarray] = {}
+        self.rooms: dict[Plan, int] = {}
         self.seconds: dict[str, float] = {}
         self.usage: dict[str, int] = earlier.get("usage") or dict.fromkeys(
             ("calls", "uncounted_calls", "prompt_tokens", "completion_tokens"), 0
@@ -170,9 +210,9 @@ class _Work:
         repeat = (count, None, REPEAT)
         found = self._replies(case, {k: p for k, p in plans.items() if k != repeat}, states)
         found |= self._replies(case, {k: p for k, p in plans.items() if k == repeat})
-        rows = [self.earlier.get(key) or _row(key, sweep, plans[key], found[key]) for key in steps]
-        self._grade([row for row in rows if row["output"] is not None and row["score"] is None])
-        self.replies += rows
+        self.replies += [
+            self.earlier.get(key) or self._row(key, sweep, plans[key], found[key]) for key in steps
+        ]
         if states and None not in sweep.orders and not self.earlier:  # else they are saved already
             kept = [found[count, slot, PLAIN].states for slot in sweep.orders]
             self.arrays["states"] = np.array(kept, np.float32)
@@ -193,10 +233,32 @@ class _Work:
     ) -> dict[Key, Reply]:
         distinct = list(dict.fromkeys(plans.values()))
         replies = dict(zip(distinct, self._send(case, distinct, states), strict=True))
+        if cut := {plan: reply for plan, reply in replies.items() if not reply.finished}:
+            replies |= self._with_more_room(case, cut)
         return {key: replies[plan] for key, plan in plans.items()}
 
-    def _send(self, case: Case, plans: list[Plan], states: bool = False) -> list[Reply]:
-        replies = self.reader.reply(case, plans, states=states) if plans else []
+    def _with_more_room(self, case: Case, cut: dict[Plan, Reply]) -> dict[Plan, Reply]:
+        """Where the second call gives no text, the first reply stands."""
+        room = more_room(self.reader)
+        if window := self.reader.window:
+            room = min(room, window - max(reply.prompt_tokens or 0 for reply in cut.values()))
+        again = list(cut.values())
+        if room > self.reader.max_new_tokens:
+            again = self._send(case, list(cut), limit=room)
+        found = {}
+        for (plan, first), second in zip(cut.items(), again, strict=True):
+            if not (second.failure or "").startswith("error"):  # which another try may mend
+                self.rooms[plan] = room
+            if not second.failure or first.failure:
+                found[plan] = replace(second, states=first.states)
+        return found
+
+    def _send(
+        self, case: Case, plans: list[Plan], states: bool = False, limit: int | None = None
+    ) -> list[Reply]:
+        replies = (
+            self.reader.reply(case, plans, max_new_tokens=limit, states=states) if plans else []
+        )
         for reply in replies:
             self.usage["calls"] += 1
             self.usage["uncounted_calls"] += reply.prompt_tokens is None and not reply.failure
@@ -204,23 +266,15 @@ class _Work:
             self.usage["completion_tokens"] += reply.completion_tokens or 0
         return replies
 
-    def _grade(self, rows: list[dict[str, Any]]) -> None:
-        if rows and has_reference(self.example):
-            scores = grade(self.task.metric, self.example, [row["output"] for row in rows])
-            for row, score in zip(rows, scores, strict=True):
-                row["score"] = None if score is None else round(score, 4)
-                row["failure"] = "judge: it said neither yes nor no" if score is None else None
-
-
-def _row(key: Key, sweep: Sweep, plan: Plan, reply: Reply) -> dict[str, Any]:
-    count, slot, label = key
-    return {
-        "documents": count,
-        "slot": slot,
-        "fix": label,
-        "output": None if reply.failure else reply.text,
-        "score": None,
-        "finished": reply.finished,
-        "failure": reply.failure,
-        "order": [sweep.kept[index] for index in plan.order],
-    }
+    def _row(self, key: Key, sweep: Sweep, plan: Plan, reply: Reply) -> dict[str, Any]:
+        count, slot, label = key
+        return {
+            "documents": count,
+            "slot": slot,
+            "fix": label,
+            "output": None if reply.failure else reply.text,
+            "finished": reply.finished,
+            "failure": reply.failure,
+            "order": [sweep.kept[index] for index in plan.order],
+            **({"room": self.rooms[plan]} if plan in self.rooms else {}),
+        }

@@ -5,9 +5,12 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from midsight.studies import stats
+from midsight.studies.audit import sequential
 from midsight.studies.audit.bias import LEVEL, shape, spread
+from midsight.studies.audit.bounds import Bounds, gain, present_mean, share
 
 BIASED, FAIR, TOO_FEW, INVALID = "biased", "no-detectable-bias", "too-few-questions", "invalid"
 MIN_QUESTIONS = 20
@@ -15,6 +18,10 @@ DEFAULT_MARGIN = 15.0
 
 _LEAST_ALONE = 0.15
 _LEAST_GAIN = 0.10
+_SETTLE = (
+    "Name a model to grade them with --judge-model and repeat the command, which asks nothing "
+    "twice. Replies that were cut need a higher --max-new-tokens and a new --out."
+)
 _SHAPES = {
     "lost-in-the-middle": "it loses what stands in the middle",
     "primacy": "it favours the first documents",
@@ -37,7 +44,7 @@ class Verdict:
             return self
         counted, needed = self.facts["questions_counted"], self.facts["questions_needed"]
         ask = -(-needed * asked // counted) if counted else needed
-        return replace(self, text=f"{self.text} Start a new run with --questions {ask}.")
+        return replace(self, text=f"{self.text} Add --questions {ask} to extend this run.")
 
     def json(self) -> dict[str, Any]:
         return {
@@ -54,8 +61,8 @@ def invalid(cause: str, headline: str, text: str) -> Verdict:
 
 
 def judge_failures(failed: np.ndarray, slots: Sequence[int]) -> Verdict | None:
-    """`failed` is [questions, slots]. A question with a failure is left out of every slot."""
-    lost = int(failed.any(1).sum())
+    """`failed` is [questions, slots], NaN where not asked. One failure loses its question."""
+    lost = int((failed == 1).any(1).sum())
     cure = (
         "Mend the cause and repeat the command, which retries only the failed calls. If the cure "
         "is another setting, such as --max-new-tokens, give a new --out too."
@@ -63,37 +70,53 @@ def judge_failures(failed: np.ndarray, slots: Sequence[int]) -> Verdict | None:
     if lost > len(failed) / 2:
         text = f"{lost} of {len(failed)} questions had a call that gave no answer. {cure}"
         return invalid("failures", "too many calls failed", text)
-    if lost and (found := spread(failed.astype(float), 1)).significant:
-        most, least = (
-            f"{failed[:, s].sum()} at slot {slots[s]}" for s in (found.best, found.worst)
-        )
+    if uneven := _by_slot(failed, slots):
         text = (
-            f"Calls fail more often at some slots ({most}, {least}), so the questions that are "
-            f"left would not be a fair sample. {cure}"
+            f"Calls fail more often at some slots ({uneven}), so the questions that are left would "
+            f"not be a fair sample. {cure}"
         )
         return invalid("failures-by-slot", "failures depend on the slot", text)
     return None
 
 
+def judge_cuts(cut: np.ndarray, slots: Sequence[int]) -> Verdict | None:
+    """`cut` is [questions, slots]: whether the token limit came before a right answer."""
+    if uneven := _by_slot(cut, slots):
+        text = (
+            f"The token limit ends replies more often at some slots ({uneven}). That looks like "
+            "bias, but the answer may have been on its way. Raise --max-new-tokens, or ask for a "
+            "short answer with --system, and give a new --out."
+        )
+        return invalid("cuts-by-slot", "cut replies depend on the slot", text)
+    return None
+
+
 def judge(
-    table: np.ndarray,
+    table: Bounds | ArrayLike,
     slots: Sequence[int],
     margin: float,
     *,
-    alone: np.ndarray | None = None,
-    closed: np.ndarray | None = None,
+    alone: Bounds | ArrayLike | None = None,
+    closed: Bounds | ArrayLike | None = None,
     quantity: str = "Accuracy",
+    until_sure: bool = False,
 ) -> Verdict:
-    """`table` is [questions, slots] with nothing missing; the controls are [questions]."""
-    n = len(table)
+    """`table` is [questions, slots], and the controls are [questions].
+
+    Only `until_sure`, whose questions are in the order asked, may leave slots out.
+    """
+    table, test = Bounds.of(table), sequential.spread if until_sure else spread
+    n, unsure = len(table), int(table.unsure.sum())
     if n < MIN_QUESTIONS:
-        needed = spread(table, margin / 100).needed if n > 1 else 0
+        needed = test(table, margin / 100).needed if n > 1 else 0
         return _too_few(n, needed, f"A verdict needs at least {MIN_QUESTIONS} questions.", {})
-    if alone is not None and closed is not None and (broken := _judge_controls(alone, closed)):
+    controls = None if alone is None or closed is None else (Bounds.of(alone), Bounds.of(closed))
+    if controls and (broken := _judge_controls(controls[0].high, controls[1].low)):
         return broken
-    found, means = spread(table, margin / 100), table.mean(0)
+    found, means = test(table, margin / 100), present_mean(table.likely, 0)
+    curve = shape(means, found.error) if found.significant else None
     bias = {
-        "shape": shape(means, found.error) if found.significant else None,
+        "shape": curve,
         "size": found.size.json(),
         "best_slot": slots[found.best],
         "worst_slot": slots[found.worst],
@@ -104,68 +127,126 @@ def judge(
     size, low, high = (
         round(100 * v, 6) for v in (found.size.value, found.size.low, found.size.high)
     )
-    quantity = quantity[0].upper() + quantity[1:]
+    quantity, both = quantity[0].upper() + quantity[1:], [found.best, found.worst]
+    best, worst = table.likely[table[:, both].whole][:, both].mean(0)
     seen = (
-        f"{quantity} is {means[found.best]:.0%} with the gold in slot {slots[found.best]} and "
-        f"{means[found.worst]:.0%} in slot {slots[found.worst]}: a gap of {size:.0f} points "
-        f"(95% interval {low:.0f} to {high:.0f}; {n:,} questions)."
-        if size
+        f"{quantity} is {best:.0%} with the gold in slot {slots[found.best]} and "
+        f"{worst:.0%} in slot {slots[found.worst]}: a gap of {size:.0f} points "
+        f"(95% interval {low:.0f} to {high:.0f}; {found.size.n:,} questions)."
+        if size or np.ptp(means)
         else f"{quantity} is {means[0]:.0%} in every slot ({n:,} questions)."
     )
-    if found.significant:
-        headline = f"Biased: {_SHAPES[shape(means, found.error)]}, by {size:.0f} points"
+    if unsure:
+        seen += f" The interval holds however the unsure replies ({unsure:,}) are graded."
+    if curve:
+        headline = f"Biased: {_SHAPES[curve]}, by {size:.0f} points"
         return Verdict(BIASED, headline, seen, {"bias": bias})
-    if high >= margin:
+    swayed = found.least_p <= LEVEL or 100 * found.even_high < margin <= high
+    if swayed and 100 * found.proven < margin / 2:  # else more questions would show the bias
+        return _unsure(unsure, int((~np.isnan(table.low)).sum()))
+    if high >= margin or swayed:
         text = f"{seen} Chance could explain that, but so could a bias of {margin:g} points."
         return _too_few(n, found.needed, text, {"bias": bias})
     # A curve that lies on the floor is flat whatever the bias.
-    blind = _LEAST_GAIN if closed is None else stats.proportion(closed).value + _LEAST_GAIN
-    if means.max() < blind:
+    without = controls[1] if controls else Bounds.of([0])
+    if _on_the_floor(table.high, without.low):
         text = (
             f"{seen} That is about what the model gets with no documents, so no bias could show. "
             "Try fewer --documents."
         )
         return invalid("no-slot-works", "the model fails at every slot", text)
-    text = (
-        f"{seen} A gap above {high:.0f} points is ruled out (the margin is {margin:g}), and one "
-        f"of {100 * found.detectable:.0f} points would be found four times in five."
-    )
-    return Verdict(FAIR, "No detectable position bias", text, {"bias": bias})
+    if _on_the_floor(table.low, without.high) or (
+        controls and _judge_controls(controls[0].low, controls[1].high)
+    ):
+        graded = [table, *(controls or ())]
+        replies = sum(int((~np.isnan(part.low)).sum()) for part in graded)
+        return _unsure(sum(int(part.unsure.sum()) for part in graded), replies)
+    text = f"{seen} A gap above {high:.0f} points is ruled out (the margin is {margin:g})"
+    if found.detectable is not None:
+        text += (
+            f", and one of {100 * found.detectable:.0f} points would be found four times in five"
+        )
+    return Verdict(FAIR, "No detectable position bias", f"{text}.", {"bias": bias})
 
 
 def judge_changes(
-    changed: np.ndarray, noise: np.ndarray, closed: np.ndarray, margin: float
+    changed: Bounds, noise: Bounds, closed: Bounds, margin: float, until_sure: bool = False
 ) -> Verdict:
-    """By question: how often the answer changes with the order, on a repeat, and closed book."""
-    n, excess = len(changed), stats.difference(changed, noise)
+    """By question: how often the meaning changes with the order, on a repeat, and closed book."""
+    n = len(changed)
     if n < MIN_QUESTIONS:
         return _too_few(n, 0, f"A verdict needs at least {MIN_QUESTIONS} questions.", {})
+    least, most = changed.least_over(noise), -noise.least_over(changed)
+
+    def interval(leads: np.ndarray) -> stats.Estimate:
+        found, column = stats.difference(leads, 0), leads[:, None]
+        if not until_sure:
+            return found
+        low = sequential.lowest(column) or min(0, -sequential.highest(-column, margin / 100))
+        return replace(found, low=low, high=sequential.highest(column, margin / 100))
+
+    surely, perhaps, even = map(interval, (least, most, np.clip(0, least, most)))
+    excess = replace(gain(changed, noise), low=surely.low, high=perhaps.high)
     text = (
         f"Two orders of the same documents give different answers "
-        f"{stats.percent(stats.proportion(changed).json())} of the time, and one prompt asked "
-        f"twice {noise.mean():.0%} of the time ({n:,} questions). This compares replies with each "
-        "other, so it cannot tell which is right."
+        f"{stats.percent(share(changed).json())} of the time, and one prompt asked "
+        f"twice {noise.likely.mean():.0%} of the time ({n:,} questions). This compares replies "
+        "with each other, so it cannot tell which is right."
     )
     bias = {"shape": "order-dependent" if excess.low > 0 else None, "size": excess.json()}
     if excess.low > 0:
         return Verdict(BIASED, "Biased: the answer changes with the order", text, {"bias": bias})
-    if closed.mean() - noise.mean() < _LEAST_GAIN:
+    if closed.high.mean() - noise.low.mean() < _LEAST_GAIN:
         text = (
-            f"Taking the documents away changes {closed.mean():.0%} of the answers, so their order "
-            "could not matter. Read records.jsonl, and check --template and --max-new-tokens."
+            f"Taking the documents away changes {closed.likely.mean():.0%} of the answers, so "
+            "their order could not matter. Read records.jsonl, and check --template and "
+            "--max-new-tokens."
         )
         return invalid("needs-no-documents", "the model answers alike with no documents", text)
-    if 100 * excess.high < margin:
+    cleared = 100 * excess.high < margin
+    swayed = perhaps.low > 0 or (100 * even.high < margin and not cleared)
+    if (swayed and 100 * surely.value < margin / 2) or (
+        cleared and closed.low.mean() - noise.high.mean() < _LEAST_GAIN
+    ):
+        unsure = int((changed.unsure | noise.unsure | closed.unsure).sum())
+        return _unsure(unsure, n, "questions have replies that")
+    if cleared and not swayed:
         text += f" An effect of order above {100 * excess.high:.0f} points is ruled out."
         return Verdict(FAIR, "No detectable position bias", text, {"bias": bias})
-    needed = int(np.ceil(2 * n * (50 * (excess.high - excess.low) / margin) ** 2))
+    needed = int(np.ceil(2 * n * (50 * (even.high - even.low) / margin) ** 2))
     return _too_few(n, needed, text, {"bias": bias})
+
+
+def controls_hold(alone: Bounds, closed: Bounds) -> bool:
+    """Whether the controls are passed beyond doubt, so that more of them would add nothing."""
+    return share(alone).low >= _LEAST_ALONE and gain(alone, closed).low >= _LEAST_GAIN
+
+
+def _by_slot(events: np.ndarray, slots: Sequence[int]) -> str | None:
+    """The counts at the two slots that differ most, if chance does not explain them."""
+    if not (events == 1).any() or not (found := spread(events, 1)).significant:
+        return None
+    return ", ".join(
+        f"{(events[:, s] == 1).sum()} at slot {slots[s]}" for s in (found.best, found.worst)
+    )
+
+
+def _on_the_floor(table: np.ndarray, closed: np.ndarray) -> bool:
+    return bool(present_mean(table, 0).max() < stats.proportion(closed).value + _LEAST_GAIN)
+
+
+def _unsure(count: int, total: int, what: str = "replies") -> Verdict:
+    text = (
+        f"{count:,} of {total:,} {what} could not be graded, and the verdict depends on them. "
+        f"The report shows some. {_SETTLE}"
+    )
+    return invalid("unsure", "unsure replies could change the verdict", text)
 
 
 def _judge_controls(alone: np.ndarray, closed: np.ndarray) -> Verdict | None:
     with_gold, without = stats.proportion(alone), stats.proportion(closed)
-    gain = stats.difference(alone, closed)
-    if gain.n < MIN_QUESTIONS / 2:
+    lead = stats.difference(alone, closed)
+    if lead.n < MIN_QUESTIONS / 2:
         text = "Most closed-book or gold-alone calls gave no answer. Repeat the command to retry."
         return invalid("failures", "the controls failed", text)
     if with_gold.value < _LEAST_ALONE:
@@ -175,7 +256,7 @@ def _judge_controls(alone: np.ndarray, closed: np.ndarray) -> Verdict | None:
             "--template and --max-new-tokens, or use a stronger model."
         )
         return invalid("fails-with-gold-alone", "the model fails even with the gold alone", text)
-    if gain.value < _LEAST_GAIN:
+    if lead.value < _LEAST_GAIN:
         text = (
             f"It is right {without.value:.0%} of the time with no documents and "
             f"{with_gold.value:.0%} with the gold alone, so it does not need the documents and no "

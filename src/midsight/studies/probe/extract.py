@@ -109,11 +109,12 @@ class Extraction:
         """`cut` marks a reply that the token limit ended before it had given the answer."""
         if reply is None:
             return {"output": None, "correct": None, "cut": False}
+        correct: bool | None
         if lookup := self._lookup(example):
             correct = bool(lookup.verdict(reply.text))
         else:
             (score,) = grade(self.metric, example, [reply.text])
-            correct = score is not None and score >= CORRECT
+            correct = None if score is None else score >= CORRECT
         return {"output": reply.text, "correct": correct, "cut": not (correct or reply.finished)}
 
 

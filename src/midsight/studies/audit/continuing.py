@@ -1,0 +1,76 @@
+"""Go on with a stored run: after a stop, with more questions, or from an earlier release."""
+
+import hashlib
+import json
+from collections import defaultdict
+from collections.abc import Mapping
+from typing import Any
+
+from midsight.core.errors import InputError
+from midsight.core.profile import Profile
+from midsight.core.types import Example
+from midsight.runs.store import Result, Store, differences
+from midsight.studies.audit.plan import AuditPlan
+from midsight.studies.audit.task import example_fields, is_final
+
+_FREE = ("data", "questions", "metric")
+"""Settings that may differ. Version 1 of the store counted the metric among them."""
+
+
+def continues(planned: AuditPlan, header: Mapping[str, Any], store: Store) -> bool:
+    """Whether the plan asks all that the stored run asked, in the same way, and perhaps more."""
+    if store.header["study"] != header["study"]:
+        return False
+    old, new = dict(store.header["settings"]), json.loads(json.dumps(header["settings"]))
+    try:  # a profile's digest changes when a release gives profiles another field
+        old["profile"] = Profile.from_json(store.header["notes"]["profile"]).digest()
+    except (KeyError, InputError):
+        return False
+    if any(differences(old | dict.fromkeys(_FREE), new | dict.fromkeys(_FREE), "settings")):
+        return False
+    if old["data"] == new["data"]:
+        return True
+    known_tuning = store.kept("held out") or not store.kept("tuned")
+    return bool(new["questions"] > old["questions"] and known_tuning and arranged(planned, store))
+
+
+def arranged(planned: AuditPlan, store: Store) -> AuditPlan | None:
+    """The plan with each stored question under its stored number; None if one is not in the plan.
+
+    A larger sample of a file need not start with the smaller one, so they are found by content.
+    """
+    examples = [*(unit.example for unit in planned.study.units), *planned.tuning]
+    places = defaultdict(list)
+    for place, example in reversed(list(enumerate(examples))):
+        places[key_of(example)].append(place)
+    count = len(planned.study.units)
+    wanted = {number: _key(unit) for number, unit in store.results()}
+    wanted |= enumerate(store.kept("held out") or (), count)
+    try:
+        taken = {number: places[key].pop() for number, key in wanted.items()}
+    except IndexError:
+        return None
+    free = iter(sorted(set(range(len(examples))).difference(taken.values())))
+    ordered = [examples[taken[n] if n in taken else next(free)] for n in range(len(examples))]
+    return planned.with_examples(ordered[:count], ordered[count:])
+
+
+def migrate(planned: AuditPlan, store: Store) -> None:
+    """Give each unit its example's `match`, and reopen one whose cut replies had no second try.
+
+    Version 1 of the store had neither.
+    """
+    for number in sorted(store.numbers()):
+        unit, match = store.data(number) or {}, planned.study.units[number].example.match
+        if unit.get("match") != match:
+            complete = all(is_final(reply) for reply in unit["replies"])
+            store.put(number, Result(unit | {"match": match}, complete=complete))
+
+
+def key_of(example: Example) -> str:
+    return _key(example_fields(example))
+
+
+def _key(unit: Mapping[str, Any]) -> str:
+    fields = [unit[name] for name in ("question", "answers", "kind", "gold", "documents")]
+    return hashlib.sha256(json.dumps(fields, sort_keys=True).encode()).hexdigest()[:16]
