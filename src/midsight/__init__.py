@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from midsight.reader import Layout as Layout
     from midsight.reader import Ranking as Ranking
     from midsight.reader import Reader as Reader
+    from midsight.text.chunking import split as split
 
 _HOMES = {
     "Answer": "reader",
@@ -33,6 +34,8 @@ _HOMES = {
     "attention": "workflows.attention",
     "length": "workflows.length",
     "probe": "workflows.probe",
+    "questions": "workflows.questions",
+    "split": "text.chunking",
 }
 __all__ = sorted(_HOMES)
 

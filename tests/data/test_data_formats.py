@@ -377,7 +377,7 @@ def test_a_workbook_gives_its_cells_as_they_were_typed(tmp_path):
         book.active.append([None, f"{text}?", value, GOLD])
         book.active.cell(row, 3).number_format = style
     book.create_sheet("Hidden", 0).sheet_state = "hidden"
-    book.active = 1
+    book.create_sheet("Read me", 0).append(["Input was exported on Monday."])
     book.save(path := tmp_path / "a.xlsx")
     assert [e.answers[0] for e in load_examples(path, as_given=True).examples] == list(typed)
     path.write_bytes(path.read_bytes()[:-40])

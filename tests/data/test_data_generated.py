@@ -83,7 +83,7 @@ def test_facts_are_planted_in_every_document_of_a_corpus(tmp_path):
             planted = re.sub(r"Valve \d+ opens at dawn\.", "", document.text)
             assert "Valve" in document.text
             assert planted.count(".") == 1
-    assert "passed over" in data.notes[1]
+    assert [note.split()[2] for note in data.notes[1:]] == [".private.txt:", "scan.pdf:"]
     assert (tmp_path / "manual.md").read_text() == text
     with pytest.raises(InputError, match="100 are needed"):
         load_examples(corpus=tmp_path, documents=100)

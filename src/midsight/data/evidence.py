@@ -11,7 +11,7 @@ SUPPORTED = 0.5
 """A document supports a sentence when it has this share of the words that the sentence adds."""
 
 _YES_OR_NO = frozenset(words("yes no true false ja nein oui non sí sim não 是 否"))
-_FILLERS = frozenset(
+FILLERS = frozenset(
     words(
         "a about also an and answer are as at be been by can did do does for from had has have he "
         "her his in is it its no of on or s she that the their there they this to was were which "
@@ -37,7 +37,7 @@ class Evidence:
 
     def __init__(self, question: str, answers: Sequence[str], *, every: bool = False) -> None:
         self._answers, self._every = answers, every
-        given = _FILLERS.union(terms(question))
+        given = FILLERS.union(terms(question))
         sentences = [] if every else filter(_is_sentence, answers)
         self._claims = [claim for answer in sentences if (claim := set(terms(answer)) - given)]
 

@@ -34,17 +34,14 @@ def load_examples(
     """At most `questions` examples, all with the same number of documents.
 
     That number is `documents`, or else what suits the data. `data` is a path, the name of a public
-    set or a generated task, or rows in memory; `corpus` is a folder of text files to use instead.
+    set or a generated task, or rows in memory; `corpus` is a folder to plant facts in instead.
     `as_given` keeps every row, in the file's order, with its own documents: for rank and answer.
     """
-    for what, count in (("questions", questions), ("documents", documents)):
-        if count is not None and (not isinstance(count, Integral) or count < 1):
-            raise InputError(f"The number of {what} must be a whole number above 0, not {count!r}.")
+    check_counts(questions, documents)
     if corpus is not None:
         if data is not None:
             raise InputError("Both DATA and --corpus were given. Pass one of them.")
-        folder = Path(corpus).expanduser()
-        return plant_facts(folder, questions=questions, documents=documents, seed=seed)
+        return plant_facts(corpus, questions=questions, documents=documents, seed=seed)
     if data is None:
         demo = generate("bios", questions=questions, documents=documents, seed=seed)
         return replace(demo, fixes=DEMO_FIXES)
@@ -82,6 +79,12 @@ def load_examples(
         records = file_records(path, KNOWN.union(map(field_name, filter(None, chosen.values()))))
         source = read_records(records, str(path), chosen, many_reports=many)
     return build(source, task or path.absolute().name, questions, documents, seed)
+
+
+def check_counts(questions: int | None, documents: int | None) -> None:
+    for what, count in (("questions", questions), ("documents", documents)):
+        if count is not None and (not isinstance(count, Integral) or count < 1):
+            raise InputError(f"The number of {what} must be a whole number above 0, not {count!r}.")
 
 
 def _known_name(data: object) -> str:

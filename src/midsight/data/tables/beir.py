@@ -63,7 +63,7 @@ def _first(folder: Path, *patterns: str) -> Path:
             return found[0]
     raise InputError(
         f"{folder} has no {patterns[0]}. A BEIR folder holds corpus.jsonl, queries.jsonl and "
-        "qrels/test.tsv. For a folder of text files, use --corpus."
+        "qrels/test.tsv. For a folder of documents, use `midsight questions` or --corpus."
     )
 
 

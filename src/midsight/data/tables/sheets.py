@@ -6,6 +6,7 @@ import io
 import re
 import warnings
 from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from decimal import Decimal
 from itertools import chain, islice, tee
 from pathlib import Path
@@ -39,11 +40,17 @@ def text_records(text: str, path: Path, known: Collection[str]) -> Iterator[Reco
 
 
 def workbook_records(raw: bytes, path: Path, known: Collection[str]) -> Iterator[Record]:
-    """The first sheet that is not hidden."""
-    lines = _sheet(raw, path)
-    top = list(islice(lines, HEADER_LINES))
-    skipped = max(range(len(top)), key=lambda n: _fit(top[n][1], n, known), default=0)
-    return _records(chain(top[skipped:], lines), "Name the column.")
+    """The first sheet that is not hidden, unless it has no header and a later one has."""
+    found: list[tuple[bool, Iterable[_Line]]] = []
+    for lines in _sheets(raw, path):
+        top = list(islice(lines, HEADER_LINES))
+        fits = [_fit(cells, number, known) for number, (_, cells) in enumerate(top)] or [(0, 0)]
+        found.append((max(fits)[0] > 1, chain(top[fits.index(max(fits)) :], lines)))
+        if found[-1][0]:
+            break
+    return _records(
+        max(found, key=lambda pair: pair[0], default=(False, ()))[1], "Name the column."
+    )
 
 
 def _fit(cells: Sequence[str], number: int, known: Collection[str]) -> tuple[int, int]:
@@ -108,16 +115,24 @@ def _are_rows(lines: list[str], width: int) -> bool:
     return 1 < min(widths) <= max(widths) <= width
 
 
-def _sheet(raw: bytes, path: Path) -> Iterator[_Line]:
+def _sheets(raw: bytes, path: Path) -> list[Iterator[_Line]]:
     import openpyxl
 
+    def lines(sheet: Any) -> Iterator[_Line]:
+        with _workbook_errors(path):
+            sheet.reset_dimensions()  # some programs state a wrong size
+            for number, row in enumerate(sheet.iter_rows(), 1):
+                yield f"{path}, sheet {sheet.title!r}, row {number}", [*map(_shown, row)]
+
+    with _workbook_errors(path), warnings.catch_warnings(action="ignore"):  # about styles
+        book = openpyxl.load_workbook(io.BytesIO(raw), read_only=True, data_only=True)
+    return [lines(sheet) for sheet in book.worksheets if sheet.sheet_state == "visible"]
+
+
+@contextmanager
+def _workbook_errors(path: Path) -> Iterator[None]:
     try:
-        with warnings.catch_warnings(action="ignore"):  # about styles and extensions
-            book = openpyxl.load_workbook(io.BytesIO(raw), read_only=True, data_only=True)
-        sheet = next(sheet for sheet in book.worksheets if sheet.sheet_state == "visible")
-        sheet.reset_dimensions()  # some programs state a wrong size
-        for number, row in enumerate(sheet.iter_rows(), 1):
-            yield f"{path}, sheet {sheet.title!r}, row {number}", [_shown(cell) for cell in row]
+        yield
     except Exception as error:  # a damaged archive fails in the ways of zip, XML and openpyxl
         raise InputError(
             f"{path} is not a readable Excel workbook ({error!s:.100}). Save its table as .xlsx "

@@ -6,7 +6,14 @@ from typing import Any
 
 from midsight.core.errors import InputError
 from midsight.core.types import ASIDES, SPEAKERS, Turn, as_history, as_message
-from midsight.data.tables.cells import as_fields, as_list, inside, placeholder, structured
+from midsight.data.tables.cells import (
+    as_fields,
+    as_list,
+    field_name,
+    inside,
+    placeholder,
+    structured,
+)
 
 _ROLES = ("role", "from", "speaker", "type")
 _CONTENTS = ("content", "value", "text", "message")
@@ -26,7 +33,8 @@ def are_messages(value: object) -> bool:
     if isinstance(value, str) and not _SPELLED.match(value):
         return False
     value = structured(value)
-    return isinstance(value, list) and bool(value) and _role(inside(value[0])) is not None
+    start = inside(value[0]) if isinstance(value, list) and value else {}
+    return bool(_role(start) or start.keys() >= {"role", "content"})
 
 
 def as_messages(value: object) -> list[Turn]:
@@ -48,7 +56,7 @@ def history_before(question: str, value: object) -> tuple[Turn, ...]:
 
 
 def _role(fields: Mapping[str, Any]) -> str | None:
-    named = (str(fields[name]).casefold() for name in _ROLES if name in fields)
+    named = (field_name(str(fields[name])) for name in _ROLES if name in fields)
     roles = (_OTHER_NAMES.get(role, role) for role in named)
     return next((role for role in roles if role in SPEAKERS or role in ASIDES), None)
 

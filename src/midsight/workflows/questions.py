@@ -1,0 +1,242 @@
+"""`midsight.questions`: a model writes questions from a folder of documents."""
+
+import hashlib
+import json
+import os
+from collections import Counter
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass, replace
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+from midsight.core.errors import InputError
+from midsight.core.files import write_text
+from midsight.core.model import Model, Request
+from midsight.core.types import Dataset, Example
+from midsight.data.corpus import writing
+from midsight.data.corpus.folder import Corpus, read_folder
+from midsight.data.corpus.writing import Fact, Retriever
+from midsight.data.generated.tasks import DEFAULT_DOCUMENTS, DEFAULT_QUESTIONS
+from midsight.data.load import check_counts, load_examples
+from midsight.data.tables.formats.written import MODEL_LABELLED
+from midsight.runs.store import Result, Store, start_run
+from midsight.text.chunking import CHUNK_CHARACTERS
+from midsight.text.matching import holds_answer, words
+from midsight.workflows.readers import as_reader
+
+TRIES = 10
+"""The most sentences that are tried for each question asked for."""
+_LOCAL_BATCH = 8
+# To write, and to answer. A served model may reason first.
+_LOCAL_TOKENS, _SERVED_TOKENS = (64, 32), (2048, 2048)
+
+Progress = Callable[[int, int], None]
+
+
+@dataclass(frozen=True)
+class Written:
+    """A file of questions, and what did not reach it."""
+
+    path: Path
+    examples: tuple[Example, ...]
+    rejected: dict[str, int]
+    """How many tries, by reason."""
+    corpus: Corpus
+
+    def account(self) -> str:
+        tries = len(self.examples) + sum(self.rejected.values())
+        return (
+            f"{len(self.examples):,} {MODEL_LABELLED} questions were kept of {tries:,} tries, from "
+            f"{len(self.corpus.chunks):,} chunks of {self.corpus.files:,} files."
+        )
+
+
+def questions(
+    model: Any,
+    folder: str | os.PathLike[str] | Corpus,
+    *,
+    questions: int | None = None,
+    documents: int | None = None,
+    chunk_size: int = CHUNK_CHARACTERS,
+    seed: int = 0,
+    out: str | os.PathLike[str] | None = None,
+    progress: Progress | None = None,
+    **options: Any,
+) -> Written:
+    """Have `model` write `questions` questions from `folder`, each with `documents` documents.
+
+    `model` is a `Reader`, or whatever `midsight.load` takes, with its `options`. `out` is a JSON
+    Lines file. Calling again resumes, also with other numbers of questions and documents.
+    """
+    check_counts(questions, documents)
+    corpus = folder if isinstance(folder, Corpus) else read_folder(folder, chunk_size)
+    corpus.need(documents or 2)
+    reader = as_reader(model, **options)
+    if reader.model is None:
+        raise InputError("A writer must answer. Load it without scoring_only.")
+    texts = (chunk.content for chunk in corpus.chunks)
+    settings = {
+        "model": reader.describe()["model"],
+        "chunks": _digest(*texts),
+        "prompts": _digest(writing.WRITE, writing.CHECK),
+        "seed": seed,
+    }
+    named = f"midsight-runs/questions-{_digest(json.dumps(settings))[:8]}/questions.jsonl"
+    path = Path(out or named).expanduser()
+    if path.is_dir() or path.suffix.lower() in (".csv", ".tsv"):
+        raise InputError(f"The questions are a file of JSON Lines. Name one in place of {path}.")
+    work = path.with_name(f".{path.name}.run")
+    if path.exists() and not work.exists():
+        raise _taken(path)
+    header = {"study": "questions", "settings": settings, "units": 0, "notes": {}}
+    with start_run(work, header) as store:
+        own = store.kept("files") or []
+        if path.exists() and _digest(path.read_text("utf-8", "replace")) not in own:
+            raise _taken(path)
+        writer = _Writer(
+            reader.model,
+            _LOCAL_TOKENS if reader.is_local else _SERVED_TOKENS,
+            2 * reader.concurrency if reader.concurrency else _LOCAL_BATCH,
+            store,
+        )
+        # A small corpus keeps a few chunks spare, since some will hold the answer.
+        size = documents or max(2, min(DEFAULT_DOCUMENTS, len(corpus.chunks) * 3 // 4))
+        wanted, retriever = questions or DEFAULT_QUESTIONS, Retriever(corpus.chunks, seed)
+        facts = list(islice(writing.facts(retriever.chunks, seed), TRIES * max(wanted, 5)))
+        failed = {number for number, _ in store.results()} - store.done()
+        kept, rejected = _collect(writer, facts, retriever, wanted, size, (), progress)
+        if len(kept) < wanted and failed:  # otherwise a resumed audit would get other questions
+            kept, rejected = _collect(writer, facts, retriever, wanted, size, failed, progress)
+        if not kept:
+            reasons = "; ".join(f"{why} ({count:,})" for why, count in rejected.most_common())
+            raise InputError(
+                f"{reader.model.name} wrote no question that can be kept: "
+                f"{reasons or 'the documents hold no sentence'}. Choose a stronger model, or add "
+                "documents."
+            )
+        text = "".join(_line(example, reader.model.name) for example in kept)
+        store.keep("files", sorted({*own, _digest(text)}))
+        write_text(path, text)
+    return Written(path, tuple(kept), dict(rejected.most_common()), corpus)
+
+
+_write_questions = questions  # its argument hides its name
+
+
+def written_examples(
+    writer: Any,
+    folder: str | os.PathLike[str],
+    *,
+    questions: int | None = None,
+    documents: int | None = None,
+    seed: int = 0,
+    out: str | os.PathLike[str] | None = None,
+    progress: Progress | None = None,
+) -> Dataset:
+    """The questions that `writer` writes from `folder`, ready for a study."""
+    counts = {"questions": questions, "documents": documents, "seed": seed}
+    written = _write_questions(writer, folder, out=out, progress=progress, **counts)
+    size = len(written.examples[0].documents)
+    data = load_examples(written.path, questions=questions, documents=size, seed=seed)
+    notes = (f"{written.account()} They are in {written.path}.", *written.corpus.notes())
+    return replace(data, name=written.corpus.folder.resolve().name, notes=(*notes, *data.notes))
+
+
+@dataclass(frozen=True)
+class _Writer:
+    model: Model
+    tokens: tuple[int, int]
+    batch: int
+    store: Store
+
+    def work(self, facts: dict[int, Fact]) -> None:
+        """Writes a question for each fact, then answers it from its chunk, and saves both."""
+        asking = [Request(writing.to_write(f), stop=writing.is_written) for f in facts.values()]
+        tries = {
+            number: {"written": reply.text, "answered": "", "failure": reply.failure}
+            for number, reply in zip(
+                facts, self.model.complete(asking, self.tokens[0]), strict=True
+            )
+        }
+        checking = {}
+        for number, fact in facts.items():
+            question, answer = writing.parse(tries[number]["written"] or "")
+            if not writing.flaw(fact, question, answer):
+                checking[number] = Request(writing.to_check(fact, question))
+        replies = self.model.complete([*checking.values()], self.tokens[1]) if checking else []
+        for number, reply in zip(checking, replies, strict=True):
+            tries[number] |= {"answered": reply.text, "failure": reply.failure}
+        for number, data in tries.items():
+            self.store.put(number, Result(data, complete=not data["failure"]))
+
+
+def _collect(
+    writer: _Writer,
+    facts: Sequence[Fact],
+    retriever: Retriever,
+    wanted: int,
+    size: int,
+    again: Collection[int],
+    progress: Progress | None,
+) -> tuple[list[Example], Counter[str]]:
+    """The first `wanted` questions that pass, in the order of `facts`. Saved tries are reused."""
+    saved = {number for number, _ in writer.store.results()}.difference(again)
+    kept: list[Example] = []
+    rejected, seen = Counter[str](), set[object]()
+    for number, fact in enumerate(facts):
+        if number not in saved:
+            if progress:
+                progress(len(kept), wanted)
+            ahead = (later for later in range(number, len(facts)) if later not in saved)
+            batch = {
+                n: facts[n] for n in islice(ahead, min(writer.batch, 2 * (wanted - len(kept))))
+            }
+            writer.work(batch)
+            saved.update(batch)
+        data = writer.store.data(number) or {}
+        question, answer = writing.parse(data["written"])
+        keys = {tuple(words(question)), (fact.chunk, *words(answer))}
+        if data["failure"]:
+            rejected[f"the model gave no reply ({data['failure']:.200})"] += 1
+        elif reason := writing.flaw(fact, question, answer):
+            rejected[reason] += 1
+        elif not holds_answer(data["answered"], [answer]):
+            rejected["asked again with the chunk, the writer gave another answer"] += 1
+        elif keys & seen:
+            rejected["it repeats another question"] += 1
+        elif not (example := retriever.example(fact.chunk, question, answer, size)):
+            rejected["too few other chunks lack the answer"] += 1
+        else:
+            kept.append(example)
+            seen |= keys
+            if len(kept) == wanted:
+                break
+    if progress:
+        progress(len(kept), len(kept))
+    return kept, rejected
+
+
+def _line(example: Example, writer: str) -> str:
+    row = {
+        "question": example.question,
+        "answers": example.answers,
+        "documents": [{"title": d.title, "text": d.text} for d in example.documents],
+        "gold": example.gold,
+        "labels": MODEL_LABELLED,
+        "writer": writer,
+    }
+    return json.dumps(row, ensure_ascii=False) + "\n"
+
+
+def _digest(*texts: str) -> str:
+    digest = hashlib.sha256()
+    for text in texts:
+        digest.update(text.encode() + b"\0")
+    return digest.hexdigest()[:16]
+
+
+def _taken(path: Path) -> InputError:
+    return InputError(
+        f"{path} was not written by this command, or was changed since. Choose another --out."
+    )
