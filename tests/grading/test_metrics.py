@@ -23,7 +23,7 @@ def score(output, *answers, match="", metric="match", question="Which one?"):
         ("他住在北京市", "北京", 1, 1),
     ],
 )
-def test_the_default_avoids_the_papers_traps(output, answer, ours, papers):
+def test_match_avoids_the_papers_traps(output, answer, ours, papers):
     assert (score(output, answer), score(output, answer, metric="paper")) == (ours, papers)
 
 
@@ -64,8 +64,8 @@ def test_an_amount_matches_itself_and_no_neighbour():
 
 def test_restating_the_question_earns_no_f1():
     question, truth = "What is the capital of France?", "The capital of France is Paris."
-    assert score("The capital of France is Rome.", truth, metric="auto", question=question) == 0
-    assert score("Paris", truth, metric="auto", question=question) == 1
+    assert score("The capital of France is Rome.", truth, metric="f1", question=question) == 0
+    assert score("Paris", truth, metric="f1", question=question) == 1
     assert token_f1("red green", ["red blue black"]) == pytest.approx(0.4)
 
 

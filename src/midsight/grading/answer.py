@@ -83,7 +83,8 @@ def _grade(reference: Reference, others: list[Reference], terms: Terms) -> bool 
     side = yes_or_no(reference.terms, place.language)
     if side is not None:
         stated = _yes_or_no(terms, place)
-        if stated is not None:
+        plain = not reference.is_statement or len(keys(terms) - place.asked) <= 1
+        if stated is not None and (plain or stated != side):
             return stated == side
         if len(keys(reference.terms)) <= 1:
             return False if declines(terms) else None
@@ -138,8 +139,9 @@ def _marked(reference: Reference, others: list[Reference], terms: Terms) -> str 
             return found
         named = set(found)
     if reference.is_statement:
-        sentence = next(s for s in spans(kinds(terms)) if s.stop > min(named))
-        if (opposed := opposes(reference, terms[sentence])) is not False:
+        held = [s for s in spans(kinds(terms)) if s.stop > min(named) and s.start <= max(named)]
+        stretch = terms[held[0].start : held[-1].stop]
+        if (opposed := opposes(reference, stretch)) is not False:
             return None if opposed is None else False
     right = set().union(*(other.keys for other in others))
 

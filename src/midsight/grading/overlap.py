@@ -16,7 +16,7 @@ _MOST = 0.75
 
 def overlap(reference: Reference, terms: Terms) -> list[int] | bool | None:
     """The places of the terms that give the reference in other words. Else False, or None."""
-    novel = reference.novel
+    novel = content(reference.novel) or reference.novel
     agreement = [_agreement(reference, term, terms) for term in novel]
     maybe = any(None in row for row in agreement) or _abbreviates(reference, terms)
     if not any(map(any, agreement)):
@@ -94,7 +94,7 @@ def _swaps(
 ) -> list[tuple[list[Term], list[int]]]:
     """Terms of the reference, with the places of those that the reply has in their stead."""
     matched = {at: term.key for term, at in found.items()}
-    asked, wanted = reference.setting.asked, content(reference.needed)
+    asked, wanted = reference.setting.given, content(reference.needed)
     places = [at for at in range(span.start, span.stop) if terms[at].kind in CONTENT]
     ours, theirs = [t.key for t in wanted], [matched.get(at, f"{terms[at].key} ") for at in places]
     theirs = [key.strip() if key.strip() in asked else key for key in theirs]
@@ -125,11 +125,11 @@ def _contradicts(reference: Reference, ours: list[Term], terms: Terms, theirs: l
 
 def _suffices(reference: Reference, sentence: Terms, found: set[Term], share: float) -> bool:
     """Whether what is left out, with nothing in its place, can be done without."""
-    novel, specifics = reference.novel, set(reference.specifics)
+    specifics = set(reference.specifics)
     if reference.is_statement:
         adds = keys(sentence) - reference.keys - reference.setting.asked
         return specifics <= found and (share >= _MOST or (bool(specifics) and not adds))
-    return len(found) == len(set(novel))
+    return found == set(reference.novel)
 
 
 def _by_name(reference: Reference, terms: Terms) -> list[int] | bool | None:

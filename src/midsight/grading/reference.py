@@ -26,8 +26,8 @@ class Reference:
         common = [t for t in content(self.needed) if t.kind is Kind.WORD and not t.capital]
         self.is_statement = sum(map(_share_of_a_word, self.needed)) >= SENTENCE and len(common) > 1
         self.is_name = len(self.needed) > 1 and all(term.capital for term in self.needed)
-        given = {key for key in setting.asked if not UNSPACED.match(key)}  # letters recur by chance
-        self.novel = [term for term in self.needed if term.key not in given] or self.needed
+        novel = [term for term in self.needed if term.key not in setting.given]
+        self.novel = novel if content(novel) else self.needed
         """What the question does not give away."""
         if not self.is_statement and all(self.shape(t) == Kind.WORD for t in self.novel):
             self.novel = [term for term in self.needed if term.capital or term in self.novel]
@@ -36,7 +36,8 @@ class Reference:
         self.shapes = set(map(self.shape, self.specifics)) or {Kind.WORD}
 
     def shape(self, term: Term) -> str:
-        return self.setting.shape(self.terms, self.terms.index(term))
+        plain = term.kind not in CONTENT and not term.values
+        return Kind.WORD if plain else self.setting.shape(self.terms, self.terms.index(term))
 
     def places(self, terms: Terms) -> Iterator[slice]:
         """Where `terms` hold the reference, give or take function words and the question's own."""

@@ -19,7 +19,7 @@ _SIMILAR = 0.6
 def weigh(reference: Reference, terms: Terms, row: str) -> bool | None:
     sentences, clauses = (
         [span for span in spans(row, ends) if CANDIDATE.search(row, span.start, span.stop)]
-        for ends in (".", CLAUSE + "&")
+        for ends in (".", CLAUSE.replace(":", "&"))
     )
     ours = [span for span in clauses if "R" in row[span]]
     echoes = [
@@ -40,11 +40,7 @@ def weigh(reference: Reference, terms: Terms, row: str) -> bool | None:
         return drawn
     if picks and echoes and last != ours[0]:
         return "R" in row[last]
-    if (
-        len(echoes) > 1
-        and len(ours) == 1
-        and not (_bare(row[sentences[0]]) and "w" in row[echoes[0]])
-    ):
+    if len(echoes) > 1 and len(ours) == 1:
         return False if declines(terms) else None  # it goes through them, and concludes nothing
 
     bare = [_bare(row[span]) for span in sentences]

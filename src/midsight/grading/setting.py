@@ -7,6 +7,7 @@ from itertools import groupby, pairwise
 from midsight.core.types import Example
 from midsight.grading.statements import CONTENT, Terms, content, keys
 from midsight.text.languages import Kind, language_of
+from midsight.text.matching import UNSPACED
 from midsight.text.reading import Term, read
 
 NAME = "name"
@@ -23,6 +24,8 @@ class Setting:
         self.language = language_of(f"{example.question} {start}")
         self.question = read(example.question, self.language)
         self.asked = keys(self.question)
+        self.given = {key for key in self.asked if not UNSPACED.match(key)}
+        """What the question gives away. In a script without spaces, letters recur by chance."""
 
     @cached_property
     def documents(self) -> list[Terms]:
@@ -48,6 +51,8 @@ class Setting:
     def shape(self, terms: Terms, at: int) -> str:
         """What sort of answer a term could be. A capital that opens a sentence shows nothing."""
         term = terms[at]
+        if term.kind is Kind.FUNCTION and term.values:
+            return Kind.NUMBER
         if term.kind is not Kind.WORD or not term.capital:
             return "year" if _is_year(term) or term.kind is Kind.DATE else term.kind
         opens = at == 0 or terms[at - 1].kind in (Kind.END, Kind.BULLET, Kind.COLON)

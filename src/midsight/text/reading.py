@@ -186,7 +186,7 @@ class _Reading:
         digits = self.pieces[at].strip(" \t.)")
         others = (match for match in self.found if match is not self.found[at])
         listed = any(match["bullet"] or (digits == "1" and match["digits"]) for match in others)
-        if digits.isdecimal() and not listed:
+        if digits.isdecimal() and (not listed or self.lexicon.months.at(self.pieces, at + 1)[0]):
             return _number(Kind.NUMBER, digits, [Decimal(digits)])
         return Term(Kind.BULLET, "", "")
 
@@ -269,7 +269,7 @@ def _with_dates(terms: list[Term], months: dict[int, int]) -> list[Term]:
         if term.kind not in (Kind.NUMBER, Kind.ORDINAL):
             return term.kind
         digits = term.key.removesuffix("th")
-        number = int(digits) if digits.isdecimal() and not term.units else 0
+        number = int(digits) if digits.isdecimal() and (len(digits) == 4 or not term.units) else 0
         return term.kind if 1 <= number <= 31 else "y" if 100 <= number <= 9999 else Kind.WORD
 
     row = "".join(role(place, term) for place, term in enumerate(terms))

@@ -1,0 +1,132 @@
+"""The default metric. The labels here and in `replies.jsonl` are model-labelled."""
+
+import json
+from itertools import permutations
+from pathlib import Path
+from random import Random
+
+import pytest
+
+from midsight.core.types import Example, as_documents
+from midsight.data.generated.tasks import generate
+from midsight.grading.meaning import same_meaning
+from midsight.grading.metrics import as_metric, grade
+
+LINES = Path(__file__).with_name("replies.jsonl").read_text().splitlines()
+BERTHS = {1000: "K70", 1001: "L71", 1002: "M72"}
+FERRIES = as_documents(f"Ferry {ferry} uses berth {berth}." for ferry, berth in BERTHS.items())
+FERRY = Example("Where does ferry 1000 dock?", FERRIES, ("K70",), (0,))
+
+
+def score(reply, example):
+    return grade(as_metric(None, [example]), example, [reply])[0]
+
+
+@pytest.mark.parametrize("row", map(json.loads, LINES), ids=lambda row: row["kind"])
+def test_known_replies(row):
+    documents = as_documents(row.get("documents", ()))
+    example = Example(row["question"], documents, row["answers"], (0,) * bool(documents))
+    assert score(row["reply"], example) == row["right"]
+
+
+@pytest.mark.parametrize(
+    ("reply", "expected"),
+    [
+        ("<think>L71?</think>K70", 1),
+        ("K70\n\nQuestion: Where does ferry 1001 dock?\nAnswer: L71", 1),
+        ("Candidates are L71 and K70. I pick K70.", 1),
+        ("Many say L71, but it is K70.", 1),
+        ("<think>K70?</think>L71", 0),
+        ("K70 L71 M72", 0),
+        ("I considered K70 but settled on L71.", 0),
+        ("I can't confirm that it is K70.", 0),
+        ("K70 is not the answer.", 0),
+        ("<think>K70", None),
+        ("K70. L71.", None),
+    ],
+)
+def test_a_mention_is_not_an_answer(reply, expected):
+    assert score(reply, FERRY) == expected
+
+
+@pytest.mark.parametrize(
+    ("ending", "expected"),
+    [("", None), ("My choice: K70.", 1), ("In short, M72.", 0), ("I cannot tell.", 0)],
+)
+@pytest.mark.parametrize("form", ["Document {n} says that ferry {0} uses {1}. ", "- {0}: {1}\n"])
+def test_a_walk_through_the_documents_is_graded_alike_in_every_order(form, ending, expected):
+    for order in permutations(BERTHS.items()):
+        walk = "".join(form.format(*pair, n=n) for n, pair in enumerate(order, 1))
+        assert score(walk + ending, FERRY) == expected
+
+
+@pytest.mark.parametrize(
+    ("answer", "reply", "expected"),
+    [
+        ("Wilhelm Conrad Röntgen", "Wilhelm Rontgen", 1),
+        ("Elena Keller", "Elena Castillo and Kenji Castillo", 0),
+        ("William Clinton", "Bill Clinton", None),
+        ("United States", "the US", None),
+        ("Vitamin A", "A vitamin, namely vitamin C.", None),
+        ("Can't Change Me", "The documents do not say.", 0),
+        ("5 km", "5000 m", None),
+        ("3 April 2020", "03/04/2020", None),
+        ("3 April 2020", "2020", None),
+        ("2020", "3 April 2020", 1),
+        ("one", "1", 1),
+    ],
+)
+def test_other_forms_are_right_wrong_or_unsure(answer, reply, expected):
+    assert score(reply, Example("What will change?", (), (answer,))) == expected
+
+
+@pytest.mark.parametrize("task", ["bios", "kv", "lists", "comparisons"])
+def test_generated_questions_are_always_settled(task):
+    for example in generate(task, questions=15).examples:
+        answer = ", ".join(example.answers)
+        assert score(f"According to Document [1], the answer is {answer}.", example) == 1
+        assert score(f"It is not {example.answers[0]}.", example) == 0
+
+
+def test_a_list_with_a_rival_in_it_is_wrong():
+    example = Example("Which berths?", FERRIES, ("K70", "L71"), (0, 1), match="all")
+    assert [score(r, example) for r in ("L71 and K70", "K70", "K70, L71, M72")] == [1, 0, 0]
+    assert grade(as_metric("match", []), example, ["K70, L71, M72"]) == [1]
+
+
+@pytest.mark.parametrize(
+    ("a", "b", "same"),
+    [
+        ("K70", "As far as I can make out, you should go to K70.", True),
+        ("Document [1] says that it uses K70.", "Document [3] says that it uses K70.", True),
+        ("There are seven.", "7", True),
+        ("I do not know.", "The documents do not say.", True),
+        ("It ties up at K70 by the old house.", "It ties up at L71 by the old house.", False),
+        ("It uses berth K70.", "It does not use berth K70.", False),
+        ("It costs $5.", "It costs €5.", False),
+        ("K70", "I do not know.", False),
+        ("Fares rose.", "Fares fell.", None),
+    ],
+)
+def test_meaning_counts_and_wording_does_not(a, b, same):
+    assert same_meaning(FERRY, a, b) is same_meaning(FERRY, b, a) is same
+
+
+def test_any_text_gets_a_grade():
+    rng = Random(0)
+    pieces = (
+        "K70 L71 not or and , . : ( ) [1] Document answer so 1 3. 2020 May $ % - \n 河 七 yes no "
+        "one million A The Ann Lee ² ٣ 1/2/2020 12:30 first"
+    ).split(" ")
+
+    def text(size):
+        return rng.choice([" ", ""]).join(rng.choices(pieces, k=rng.randrange(size)))
+
+    for _ in range(1500):
+        match = rng.choice(["", "", "all", "number"])
+        example = Example(text(8), as_documents([text(12), text(12)]), (text(6),), match=match)
+        a, b = text(14), text(14)
+        assert score(f"{a} {example.answers[0]} {b}", example) in (0, 1, None)
+        assert score(a, example) in (0, 1, None)
+        assert same_meaning(example, a, a) is True
+        assert same_meaning(example, a, b) is same_meaning(example, b, a)
