@@ -38,6 +38,7 @@ def test_known_replies(row):
         ("Many say L71, but it is K70.", 1),
         ("<think>K70?</think>L71", 0),
         ("K70 L71 M72", 0),
+        ("The answer is K70. Wait, it is L71.", 0),
         ("I considered K70 but settled on L71.", 0),
         ("I can't confirm that it is K70.", 0),
         ("K70 is not the answer.", 0),
@@ -114,10 +115,9 @@ def test_meaning_counts_and_wording_does_not(a, b, same):
 
 def test_any_text_gets_a_grade():
     rng = Random(0)
-    pieces = (
-        "K70 L71 not or and , . : ( ) [1] Document answer so 1 3. 2020 May $ % - \n 河 七 yes no "
-        "one million A The Ann Lee ² ٣ 1/2/2020 12:30 first"
-    ).split(" ")
+    words = "K70 L71 not or and Document answer so May 河 七 yes no one million A The Ann Lee first"
+    marks = ", . : ( ) [1] 1 3. 2020 $ % - ² ٣ 1/2/2020 12:30"
+    pieces = [*words.split(), *marks.split(), "\n"]
 
     def text(size):
         return rng.choice([" ", ""]).join(rng.choices(pieces, k=rng.randrange(size)))

@@ -12,6 +12,7 @@ from midsight.text.matching import UNSPACED
 from midsight.text.reading import Term, kinds
 
 _MOST = 0.75
+_SHORT = 12
 
 
 def overlap(reference: Reference, terms: Terms) -> list[int] | bool | None:
@@ -19,21 +20,13 @@ def overlap(reference: Reference, terms: Terms) -> list[int] | bool | None:
     novel = content(reference.novel) or reference.novel
     agreement = [_agreement(reference, term, terms) for term in novel]
     maybe = any(None in row for row in agreement) or _abbreviates(reference, terms)
-    if not any(map(any, agreement)):
+    if not any(True in row for row in agreement):
         return None if maybe else False
     if reference.is_name:
         found_name = _by_name(reference, terms)
         return None if found_name is False and _abbreviates(reference, terms) else found_name
 
-    # The sentences that hold most of it: as many as the reference has.
-    sentences = spans(kinds(terms))
-    size = min(len(spans(kinds(reference.terms))), len(sentences))
-    windows = [
-        slice(a.start, b.stop) for a, b in zip(sentences, sentences[size - 1 :], strict=False)
-    ]
-    if "*" in kinds(terms):
-        windows.append(slice(0, len(terms)))
-    best = max(windows, key=lambda span: sum(any(row[span]) for row in agreement))
+    best = _best_stretch(reference, terms, agreement)
     found = {
         term: row.index(True, best.start)
         for term, row in zip(novel, agreement, strict=True)
@@ -47,26 +40,23 @@ def overlap(reference: Reference, terms: Terms) -> list[int] | bool | None:
         for term, row in zip(novel, agreement, strict=True)
         if None in row or (any(row) and term not in found)
     }
-    if any(
-        _contradicts(reference, ours, terms, theirs)
-        for ours, theirs in swaps
-        if not doubted & set(ours)
-    ):
+    sure = [(ours, theirs) for ours, theirs in swaps if not doubted & set(ours)]
+    # Two long texts differ in many terms, so a swap shows only where one nearly copies the other.
+    comparable = len(novel) <= _SHORT or share >= _MOST
+    if comparable and any(_contradicts(reference, ours, terms, theirs) for ours, theirs in sure):
         return False
     if not swaps and _suffices(reference, terms[best], set(found), share):
-        places = range(min(found.values()), max(found.values()) + 1)
+        start, stop = min(found.values()), max(found.values()) + 1
         if reference.is_statement:
             return sorted(set(found.values()))
-        return (
-            list(places)
-            if len(content(terms[places.start : places.stop])) <= len(novel) + 2
-            else None
-        )
+        together = len(content(terms[start:stop])) <= len(novel) + 2
+        return list(range(start, stop)) if together else None
     own = [term for term in content(terms) if term.key not in reference.setting.asked]
     foreign = sum(map(reference.is_foreign, own)) > len(own) / 2
     # Without spaces, a few letters in common are no shared word.
     by_chance = bool(swaps) and not reference.is_statement and bool(UNSPACED.match(novel[0].text))
-    if share < _MOST and not maybe and (declines(terms) or by_chance or (foreign and share <= 0.5)):
+    refuses = declines(terms[best]) or (declines(terms) and share <= 1 - _MOST)
+    if share < _MOST and not maybe and (refuses or by_chance or (foreign and share <= 0.5)):
         return False
     return None
 
@@ -77,6 +67,17 @@ def opposes(reference: Reference, sentence: Terms) -> bool | None:
     if not (ours ^ theirs) & reference.keys & keys(sentence):
         return False
     return None if ours and theirs else True
+
+
+def _best_stretch(reference: Reference, terms: Terms, agreement: list[list[bool | None]]) -> slice:
+    """The sentences that hold most of the reference: as many as it has, or a whole list."""
+    sentences = spans(kinds(terms))
+    size = max(1, min(len(spans(kinds(reference.terms))), len(sentences)))
+    ends = zip(sentences, sentences[size - 1 :], strict=False)
+    stretches = [slice(first.start, last.stop) for first, last in ends]
+    if "*" in kinds(terms):
+        stretches.append(slice(0, len(terms)))
+    return max(stretches, key=lambda span: sum(True in row[span] for row in agreement))
 
 
 def _agreement(reference: Reference, wanted: Term, terms: Terms) -> list[bool | None]:

@@ -1,22 +1,82 @@
 """A reply names the reference and other candidates too: which does it give as its answer?
 
-The rules read the row that `answer.py` describes. A reply that goes through the documents in turn
+The rules read the row that `marking.py` describes. A reply that goes through the documents in turn
 is never graded by the candidate that comes first, or its grade would follow the gold's slot.
 """
 
 import re
+from collections.abc import Iterable
 from difflib import SequenceMatcher
 
+from midsight.grading.marking import CLAUSE
 from midsight.grading.reference import Reference
+from midsight.grading.setting import NAME
 from midsight.grading.statements import Terms, declines, keys, spans
 from midsight.text.languages import Kind
+from midsight.text.reading import kinds
 
-CLAUSE = ".,:;()<>"
+_ITEM = r"[fq]{0,2}[RXx]++(?:f[RXx]++)?+q*+(?:S|\([^()]{0,12}\))?"
+LIST = re.compile(rf"(?<![RXx])\|?{_ITEM}(?:(?:,?[|&]|[,;]|\.+\*){_ITEM})+")
 CANDIDATE = re.compile(r"[RXx]++(?:f[RXx]++)?+")
 _SIMILAR = 0.6
 
 
-def weigh(reference: Reference, terms: Terms, row: str) -> bool | None:
+def any_of(found: Iterable[bool | None]) -> bool | None:
+    seen = set(found)
+    return True if True in seen else None if None in seen else False
+
+
+def decide(reference: Reference, terms: Terms, row: str) -> bool | None:
+    """Whether a marked reply gives the reference as its answer."""
+    if "R" not in row:
+        return None if "?" in row and not declines(terms) else False
+
+    # A list of candidates picks none of them.
+    listed: list[bool | None] = []
+    if len(reference.needed) == 1 and not reference.shapes & {NAME, Kind.WORD}:
+        for found in re.finditer("[RXx]{2,}", row):
+            alike = len(set(kinds(terms[found.start() : found.end()]))) == 1
+            if alike and "R" in found[0] and found[0].strip("R"):
+                listed.append(False if len(found[0]) > 2 else None)  # two may be a range
+                row = row[: found.start()] + "w" * len(found[0]) + row[found.end() :]
+    for found in LIST.finditer(row):
+        if "R" in found[0] and (verdict := _of_list(reference, found[0])) is not True:
+            listed.append(verdict)
+            row = row[: found.start()] + re.sub("[RXx]", "w", found[0]) + row[found.end() :]
+    if "R" not in row:
+        return any_of(listed)
+    if reference.options:  # "A is older than B" picks A
+        row = re.sub(r"(?<=R)([Rfqw]*)(X+)|(?<=X)([Xfqw]*)(R+)", _first_option, row)
+        if "R" not in row:
+            return False
+    if not re.search("[Xx]", row):
+        return True
+
+    return _weigh(reference, terms, row)
+
+
+def _first_option(match: re.Match[str]) -> str:
+    return (match[1] or match[3] or "") + "w" * len(match[2] or match[4])
+
+
+def _of_list(reference: Reference, found: str) -> bool | None:
+    """True where the others may only qualify the reference, as in "Paris, France"."""
+    rivals = [item for item in CANDIDATE.findall(found) if "R" not in item]
+    if not rivals or reference.is_statement:
+        return True
+    names = reference.shapes == {NAME}
+    if names and set(found) <= set("RXxqf,S()w") and not reference.stand_ins and len(rivals) < 2:
+        return True
+    if names and "|" not in found and len(rivals) == 1 and "X" in found:
+        return None  # the question may have two answers
+    if "X" in found or ("|" in found and not (names and reference.setting.documents)):
+        return False
+    if names and "|" not in found and reference.homes:
+        return True  # the gold names them all
+    return False if len(rivals) > 2 else None
+
+
+def _weigh(reference: Reference, terms: Terms, row: str) -> bool | None:
     sentences, clauses = (
         [span for span in spans(row, ends) if CANDIDATE.search(row, span.start, span.stop)]
         for ends in (".", CLAUSE.replace(":", "&"))

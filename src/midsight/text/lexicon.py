@@ -137,7 +137,7 @@ def _unit_names(locale: Locale) -> Iterator[tuple[str, str]]:
     for word in SPOKEN:
         yield from ((word + s, code) for code in currencies(word) for s in ("", "s"))
     for place in [locale, Locale("en", "GB")] if locale.language == "en" else [locale]:
-        for unit in place.unit_display_names:
+        for unit in map(str, place.unit_display_names):
             if unit.startswith(tuple(_MEASURES.split())) and "-person" not in unit:
                 for length in ("long", "short"):
                     for count in (1, 2, 5):
@@ -148,7 +148,7 @@ def _unit_names(locale: Locale) -> Iterator[tuple[str, str]]:
 @cache
 def _currency_codes() -> list[str]:
     """Those in use today, but for any that spells a word, such as ALL."""
-    lands = Locale("en").territories
+    lands = map(str, Locale("en").territories)
     found = {code for land in lands for code in get_territory_currencies(land)}
     return sorted(code for code in found if code.lower() not in function_words(ENGLISH))
 

@@ -1,0 +1,89 @@
+"""Mark where a reply names the reference, and where it names rivals.
+
+A reply becomes a row with one character for each term, which the rules read as a pattern. Marks
+and words of logic keep their `Kind`. Terms of content become:
+
+    R  the reference       X  a rival from the documents or the question   q  the question's word
+    ?  perhaps denied      x  another term of the reference's sort         w  any other word
+"""
+
+import re
+
+from midsight.grading.overlap import opposes, overlap
+from midsight.grading.reference import Reference
+from midsight.grading.setting import NAME
+from midsight.grading.statements import CONTENT, Terms, spans
+from midsight.text.languages import Kind
+from midsight.text.reading import kinds
+
+CLAUSE = ".,:;()<>"
+
+
+def marked(reference: Reference, others: list[Reference], terms: Terms) -> str | bool | None:
+    """The row of a reply that names the reference. For any other reply, its grade."""
+    place = reference.setting
+    mentions = list(reference.places(terms))
+    own = [span for span in mentions if not reference.is_other_name(terms, span)]
+    if any(term.kind is Kind.NUMBER and term.key not in place.asked for term in terms):
+        own = [span for span in own if not (terms[span.start].values and kinds(terms[span]) == "f")]
+    named = {at for span in own for at in range(span.start, span.stop)}
+    if not named:
+        found = False if mentions else overlap(reference, terms)
+        if not isinstance(found, list):
+            return found
+        named = set(found)
+    if reference.is_statement:
+        held = [s for s in spans(kinds(terms)) if s.stop > min(named) and s.start <= max(named)]
+        stretch = terms[held[0].start : held[-1].stop]
+        if (opposed := opposes(reference, stretch)) is not False:
+            return None if opposed is None else False
+    right = set().union(*(other.keys for other in others))
+
+    def mark(at: int) -> str:
+        term = terms[at]
+        if at in named:
+            return "R"
+        if term.kind not in CONTENT:
+            return term.kind
+        if term.key in reference.options:
+            return "X"
+        if term.key in place.asked or term.key in right:
+            return "q"
+        shape = place.shape(terms, at)
+        if shape == Kind.WORD or (shape == NAME and reference.shapes == {Kind.WORD}):
+            return "X" if term.key in reference.stand_ins else "w"
+        if shape not in reference.shapes:
+            return "w"
+        return "X" if reference.is_foreign(term) or term.key in reference.stand_ins else "x"
+
+    row = "".join(map(mark, range(len(terms))))
+    if reference.is_statement:
+        return row
+    if reference.shapes == {Kind.WORD}:  # any word is a rival if it is offered as one
+        row = re.sub(r"(?<=R\|)w(?![wq])|(?<![wq])w(?=\|R)", "x", row)
+    if re.search("!w?<[fq]*R", row):  # "I cannot confirm that it is"
+        row = re.sub(r"(!w?<[fq]*)(R+)", lambda found: found[1] + "?" * len(found[2]), row)
+    return _without_denied(row, "!" in kinds(place.question))
+
+
+def _without_denied(row: str, question_negates: bool) -> str:
+    """A negator denies the candidates after it in its clause, or else the one just before it."""
+    marks = list(row)
+    for clause in spans(row, CLAUSE):
+        negator = row.find("!", clause.start, clause.stop)
+        if negator < 0:
+            continue
+        after = [at for at in range(negator, clause.stop) if row[at] in "RXx"]
+        before = re.search(r"[RXx]+[fq]{0,3}$", row[max(clause.start, negator - 20) : negator])
+        if after:
+            between = row[negator : after[0]]
+            near = "w" not in between or "S" in row[clause.start : negator]
+            if "&" in between or (question_negates and between.strip("!f")):
+                continue
+            for at in after:
+                marks[at] = "w" if near or row[at] != "R" else "?"
+        elif before and not question_negates:
+            near = "w" not in row[negator : clause.stop]
+            for at in range(negator - len(before[0]), negator):
+                marks[at] = {"R": "w" if near else "?", "X": "w", "x": "w"}.get(row[at], row[at])
+    return "".join(marks)
