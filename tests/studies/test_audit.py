@@ -10,9 +10,11 @@ from fake_server import FakeServer
 import midsight
 from midsight import Document, Example, MidsightError
 from midsight.cli.main import main
-from midsight.core.types import Dataset
+from midsight.core.types import Dataset, Turn
 from midsight.report.charts import Chart
+from midsight.runs.store import Result, start_run
 from midsight.studies.audit.records import prompts
+from midsight.studies.audit.summary import _families
 from midsight.studies.audit.task import recall
 from midsight.studies.sweep import choose_slots, sweeps
 
@@ -46,6 +48,7 @@ def test_only_the_gold_moves_and_it_moves_as_a_block():
                 assert slot in places == list(range(places[0], places[0] + len(gold)))
                 others.add(tuple(index for index in shown if index not in gold))
             assert len(others) == 1
+            assert len(set(sweep.orders.values())) == min(len(sweep.orders), count - len(gold) + 1)
 
 
 def test_slots_and_tied_scores():
@@ -66,7 +69,7 @@ def test_each_record_is_what_answering_alone_gives(reader, tmp_path):
         given = plain.get((record["number"], record["slot"]), record["order"])
         documents = [examples[record["number"]].documents[index] for index in given]
         fix = record["fix"] if record["slot"] else "none"
-        alone = reader.answer(record["question"], documents, fix)
+        alone = reader.answer(record["question"], documents, fix, max_new_tokens=record.get("room"))
         assert alone.text == record["output"]
         assert [given[index] for index in alone.sources] == record["order"]
     assert run.summary["verdict"] == "too-few-questions"
@@ -90,7 +93,10 @@ def test_a_resumed_run_has_the_same_records(reader, tmp_path):
 def test_a_random_model_is_invalid_and_gets_its_gap(reader, tmp_path):
     options = {"fixes": "none", "slots": 2, "scorers": [], "max_new_tokens": 1}
     summary = midsight.audit(reader, data(20, answers=("zebra",)), out=tmp_path, **options).summary
-    assert (summary["verdict"], summary["cause"]) == ("invalid", "fails-with-gold-alone")
+    assert (summary["verdict"], summary["cause"]) == ("invalid", "unsure")
+    assert {(r["correct"], r["room"]) for r, _ in prompts(tmp_path) if not r["finished"]} == {
+        (None, 4)
+    }
     assert summary["gap"]["prompts"] == 40
     assert summary["fixes"]["none"]["cut_share"] > 0.9
     assert any("--max-new-tokens" in warning for warning in summary["warnings"])
@@ -143,7 +149,32 @@ def test_a_dry_run_counts_and_writes_nothing(model_folder, tmp_path, capsys):
 def test_a_local_run_resumes_after_its_judge_was_silent(reader, tmp_path):
     with FakeServer(lambda prompt: "Hmm") as server:
         judge = midsight.load("fake", base_url=server.url)
-        options = {"judge": judge, "slots": 2, "fixes": "none", "scorers": [], "out": tmp_path}
-        assert midsight.audit(reader, data(20), **options).summary["failures"]
+        options = {"judge": judge, "metric": "judge", "slots": 2, "fixes": "none", "out": tmp_path}
+        first = midsight.audit(reader, data(2), **options).summary
         server.answer = lambda prompt: "Yes"
-        assert not midsight.audit(reader, data(20), **options).summary["failures"]
+        second = midsight.audit(reader, data(2), **options).summary
+    assert (first["unsure"]["count"], second["unsure"]["count"]) == (4, 0)
+    assert first["usage"] == second["usage"]
+
+
+def test_a_scorer_that_never_sees_the_order_cannot_clear_a_model(reader, tmp_path):
+    run = midsight.audit(reader, data(20, answers=()), scorers="bm25", out=tmp_path)
+    assert (run.summary["verdict"], run.summary["cause"]) == ("invalid", "order-free")
+
+
+def test_a_history_and_an_unnumbered_prompt_are_rebuilt(reader, tmp_path):
+    history = (Turn("user", "Tell me of mills."), Turn("assistant", "Gladly."))
+    midsight.audit(reader, data(1, history=history), fixes="blind", slots=2, out=tmp_path)
+    rebuilt = list(prompts(tmp_path))
+    assert all("User: Tell me of mills." in message.text for _, message in rebuilt)
+    numbered = {r["fix"]: "[1]" in message.text for r, message in rebuilt if r["slot"]}
+    assert numbered == {"none": True, "blind": False}
+
+
+def test_questions_that_share_a_gold_document_share_a_fold(tmp_path):
+    with start_run(tmp_path, {"study": "audit", "settings": {}, "units": 4}) as store:
+        for number, texts in enumerate(["a", "b", "ac", "c"]):
+            unit = {"documents": [{"text": t} for t in texts], "gold": [*range(len(texts))]}
+            store.put(number, Result(unit))
+        first, second, third, fourth = _families(store, [0, 1, 2, 3])
+    assert first == third == fourth != second

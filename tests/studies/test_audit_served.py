@@ -47,6 +47,11 @@ def model(reads=lambda slot, count: True):
     return answer
 
 
+def questions_asked(server, since=0):
+    """Without the prompts of the truncation check."""
+    return [p for p in server.prompts[since:] if p.startswith("Answer") and p.endswith("Answer:")]
+
+
 def ends(slot, count):
     return slot in (1, count)
 
@@ -113,7 +118,7 @@ def test_failures_at_one_slot_are_no_bias_and_only_they_are_retried(tmp_path):
         assert {r["correct"] for r, _ in prompts(tmp_path / "a") if r["slot"] == 3} == {None}
         server.answer, calls = model(), len(server.prompts)
         assert audit(server, tmp_path / "a", examples).summary["verdict"] == "no-detectable-bias"
-        assert len(server.prompts) - calls <= 20 + 8  # and the truncation check
+        assert len(questions_asked(server, calls)) == 20
         audit(server, tmp_path / "b", examples)
     first, second = ((tmp_path / name / "records.jsonl").read_bytes() for name in "ab")
     assert first == second
@@ -167,9 +172,10 @@ def test_a_judge_grades_and_its_silence_is_not_a_wrong_answer(tmp_path):
         return "Hmm" if "box0?" in prompt else "Yes." if 2 in said.values() else "No."
 
     with FakeServer(answer) as server:
-        summary = audit(server, tmp_path, map(example, range(4)), judge="fake-judge").summary
+        options = {"judge": "fake-judge", "metric": "judge"}
+        summary = audit(server, tmp_path, map(example, range(4)), **options).summary
     assert summary["accuracy_by_slot"] == {"1": 1, "3": 0, "5": 1}
-    assert summary["failures"] == {"judge": 5}
+    assert summary["unsure"]["by_slot"] == {"1": 1, "3": 1, "5": 1}
 
 
 def test_lengths_are_drawn_and_users_text_stays_text(tmp_path, monkeypatch):

@@ -5,9 +5,11 @@ import numpy as np
 import pytest
 from scipy.stats import binomtest
 
+from midsight.studies.audit import sequential
 from midsight.studies.audit.bias import shape, spread
+from midsight.studies.audit.bounds import Bounds
 from midsight.studies.audit.choice import choose_fix
-from midsight.studies.audit.verdict import judge, judge_failures
+from midsight.studies.audit.verdict import BIASED, FAIR, judge, judge_failures
 
 SIMULATION = runpy.run_path(str(Path(__file__).parents[2] / "benchmarks/verdict_simulation.py"))
 simulate, dip, answers = (SIMULATION[name] for name in ("simulate", "dip", "answers"))
@@ -90,3 +92,59 @@ def test_a_cheap_fix_that_does_as_well_is_chosen():
     assert (choice.fix, choice.chosen_on, choice.gain["n"]) == ("quick", 20, 30)
     assert "cheap" in choice.reason
     assert choose_fix({fix: found[:19] for fix, found in scores.items()}).fix == "none"
+
+
+@pytest.mark.parametrize("scores", SIMULATION["GRADED"])
+def test_intervals_of_graded_scores_cover_the_truth(scores):
+    assert SIMULATION["coverage"](400, scores, 50) >= 0.93
+
+
+def test_a_small_audit_keeps_a_fix_that_works_and_gives_up_one_that_harms():
+    assert SIMULATION["kept"](50, 35) == 1
+    assert choose_fix({"none": np.ones(40), "bad": np.zeros(40)}, given="bad").fix == "none"
+    scores = {"none": np.zeros(40), "old": np.arange(40) % 2, "new": np.ones(40)}
+    assert choose_fix(scores, given="old").fix == "new"
+    assert choose_fix(scores, barred=["new"]).fix == "old"
+    assert choose_fix(scores | {"old": np.arange(40) > 0}, given="old").fix == "old"
+
+
+def test_until_sure_is_quick_to_catch_a_dip_and_seldom_wrong():
+    found = simulate(30, 500, dip(5, 0.7, 0.3), sure=True)
+    assert found["biased"] == 1
+    assert np.mean([calls for _, calls in found["calls"]]) < 350
+    found = simulate(30, 500, np.full(5, 0.7), sure=True)
+    assert found["no-detectable-bias"] >= 0.9
+    assert np.mean([calls for _, calls in found["calls"]]) < 1400
+
+
+def test_a_bet_on_a_true_claim_seldom_wins_however_long_it_runs():
+    leads = np.random.default_rng(0).choice([-1, 1 / 9], (300, 1000), p=[0.1, 0.9])
+    assert (sequential.capital(leads, 0).max(0) >= 25).mean() <= 0.04
+    for sign in (1, -1):
+        at_margin = 0.15 + sign * 0.85 * leads
+        assert sequential.ruled_out(at_margin, 0.15, 0.15).mean() <= 0.05
+
+
+def unsure(table, where, alike=False):
+    text = np.where(where, alike, 0).astype(int)
+    return Bounds(np.where(where, 0, table), np.where(where, 1, table), text)
+
+
+@pytest.mark.parametrize("until_sure", [False, True])
+def test_no_grading_of_the_unsure_overturns_a_verdict_that_is_given(until_sure):
+    rng, given = np.random.default_rng(0), set()
+    for _ in range(25):
+        table = answers(rng, 120, dip(3, 0.97, rng.choice([0, 0.1, 0.3])))
+        where = rng.random(table.shape) < rng.choice([0.005, 0.02, 0.2])
+        name = judge(unsure(table, where), [1, 2, 3], 15, until_sure=until_sure).name
+        given.add(name)
+        for grades in ([1, 0, 1], [0, 1, 0], [1, 1, 0]) if name in (BIASED, FAIR) else ():
+            graded = np.where(where, grades, table)
+            assert judge(graded, [1, 2, 3], 15, until_sure=until_sure).name == name
+    assert given >= {BIASED, FAIR, "invalid"}
+
+
+def test_one_unsure_reply_in_every_slot_has_one_grade():
+    table, where = np.ones((60, 5)), np.tile(np.arange(60)[:, None] < 20, 5)
+    assert judge(unsure(table, where, alike=True), SLOTS, 15).name == FAIR
+    assert judge(unsure(table, where), SLOTS, 15).facts["cause"] == "unsure"

@@ -15,14 +15,16 @@ TOO_BIASED, INVALID, UNDECIDED = 1, 3, 4
 _PASSED_ON = (
     *("questions", "documents", "slots", "fixes", "scorers", "measure", "metric", "gap", "seed"),
     *("margin", "columns", "corpus", "template", "price", "out", "dry_run"),
-    *("until_sure", "trust_context"),
+    *("until_sure", "trust_context", "writer", "plant"),
 )
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     options.add_data(parser, default="bios")
     add = parser.add_argument
-    add("--corpus", metavar="FOLDER", help="plant generated facts in these text files")
+    add("--corpus", metavar="FOLDER", help="have the model write questions from these documents")
+    add("--writer-model", dest="writer", metavar="MODEL", help="write them with this model")
+    add("--plant", action="store_true", help="plant generated facts in the documents instead")
     add("--questions", type=options.positive, metavar="N", help="how many (default: all of a file)")
     add("--documents", type=_numbers, metavar="K", help="in a prompt; 5,10,20 sweeps length too")
     add("--slots", type=_slots, help="how many, or which, as 1,5,10 (default 5, spread evenly)")

@@ -66,6 +66,12 @@ def execute(
 
         job = cluster.make_job(study.task, reader, execution.workers)
     with start_run(folder, header) as store, ExitStack() as stack:
+        if (hold := study.grades_hold) and not all(
+            hold(study.units[number], data) for number, data in store.results()
+        ):
+            raise InputError(
+                f"The metric now grades the replies in {folder} differently. Choose another --out."
+            )
         done = store.done()
         report = execution.progress or (lambda done, total: None)
         report(len(done), total)

@@ -50,3 +50,5 @@ class Study:
     """JSON for the summary that is no part of the identity, such as the data's name."""
     rounds: Callable[[Store], Iterable[Mapping[int, Any]]] | None = None
     """Units by number, in place of `units`. Each round is saved before the next is asked for."""
+    grades_hold: Callable[[Any, dict[str, Any]], bool] | None = None
+    """For units that store grades: whether the metric still gives those of this unit's data."""

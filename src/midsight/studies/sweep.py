@@ -9,12 +9,17 @@ import numpy as np
 
 from midsight.core.errors import InputError
 from midsight.core.types import Example
-from midsight.scorers.base import Order
+from midsight.reader import Reader
+from midsight.scorers.base import Case, Order
 
 DEFAULT_SLOTS = 5
 
 Measure = Literal["answers", "ranking", "changes"]
 """What is compared between slots: accuracy, the gold's rank, or only the replies themselves."""
+
+
+def case_of(reader: Reader, example: Example) -> Case:
+    return reader.case(example.question, example.documents, history=example.history)
 
 
 def choose_slots(slots: int | Sequence[int] | None, documents: int) -> tuple[int, ...]:

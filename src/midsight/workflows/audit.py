@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from numbers import Integral
+from pathlib import Path
 from typing import Any
 
 from midsight.core.errors import InputError
@@ -27,6 +28,7 @@ from midsight.studies.audit.rounds import rounds
 from midsight.studies.audit.verdict import DEFAULT_MARGIN
 from midsight.workflows.audit_start import cost_ahead, find_run, prepare, take_up
 from midsight.workflows.finishing import Run, finish
+from midsight.workflows.questions import written_examples
 from midsight.workflows.readers import as_reader, beside, suited
 
 DEMO_QUESTIONS = 30
@@ -54,6 +56,8 @@ def audit(
     seed: int = 0,
     columns: Any = None,
     corpus: str | os.PathLike[str] | None = None,
+    writer: Reader | str | None = None,
+    plant: bool = False,
     template: TemplateLike | None = None,
     price: tuple[float, float] | None = None,
     out: str | os.PathLike[str] | None = None,
@@ -70,6 +74,7 @@ def audit(
     many, or which. `metric` is a name or a `function(output, answers)`; `judge` is a model that
     settles what the metric is unsure of. `margin` is in points. `until_sure` stops once the
     verdict is settled. Calling again resumes, and grades again; more `questions` extend the run.
+    From a `corpus`, the model or a `writer` writes the questions, unless facts are to be planted.
     `announce` is given the `Cost` ahead before any call. A dry run returns it and runs no model.
     """
     execution = Execution(workers, scheduler, progress)
@@ -77,6 +82,10 @@ def audit(
     lengths = [] if documents is None else planning.listed(documents)
     if not all(isinstance(count, Integral) for count in lengths):
         raise InputError(f"documents is a whole number, or a list of them, not {documents!r:.60}.")
+    if corpus is None and (writer is not None or plant):
+        raise InputError("--writer-model and --plant are for a folder of documents. Add --corpus.")
+    if writer is not None and plant:
+        raise InputError("Planted facts need no writer. Give one of --writer-model and --plant.")
     on_processor = reader.is_local and reader.describe()["model"]["device"] == "cpu"
     if data is None and corpus is None and on_processor and not until_sure:
         questions = DEMO_QUESTIONS if questions is None else questions
@@ -86,7 +95,18 @@ def audit(
         questions += planning.TUNING_QUESTIONS
     size = max(lengths, default=None)
     load = partial(load_examples, data, documents=size, seed=seed, columns=columns, corpus=corpus)
-    dataset = load(questions=questions)
+    if corpus is not None and data is None and not (plant or dry_run):
+        dataset = written_examples(
+            reader if writer is None else beside(writer, reader),
+            corpus,
+            questions=questions,
+            documents=size,
+            seed=seed,
+            out=None if out is None else Path(out) / "questions.jsonl",
+            progress=progress,
+        )
+    else:  # a dry run calls no model, so planted facts stand in for written questions
+        dataset = load(questions=questions)
     if until_sure and questions is None and dataset.generated:
         dataset = load(questions=SURE_QUESTIONS)
     if template is None:

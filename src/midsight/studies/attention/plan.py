@@ -40,4 +40,4 @@ def plan(
         "seed": seed,
     }
     notes = {"data": dataset.name, "left_out": left_out, "data_notes": list(dataset.notes)}
-    return Study("attention", task, units, settings, notes)
+    return Study("attention", task, units, settings, notes, grades_hold=task.grades_hold)

@@ -16,6 +16,7 @@ from midsight.scorers.attention import last_row_attention
 from midsight.scorers.base import Case, Order
 from midsight.scorers.calibrated import neutral_attention
 from midsight.studies.attention.sources import sources
+from midsight.studies.sweep import case_of
 
 _BATCH = 5  # shifts share no document's keys, so this bounds the memory
 
@@ -43,7 +44,7 @@ class Shifts:
 
     def run(self, reader: Reader, unit: Unit, earlier: dict[str, Any] | None) -> Result:
         example, orders = unit.example, unit.orders()
-        case = reader.case(example.question, example.documents)
+        case = case_of(reader, example)
         prompts = [case.local.tokens.encode(case.message(order)) for order in orders]
         layers = case.local.seeing_layers(max(len(prompt.ids) for prompt in prompts))
         neutral = neutral_attention(case, [case.documents[index] for index in orders[0]])
@@ -72,11 +73,16 @@ class Shifts:
     def cost(self, reader: Reader, unit: Unit) -> Cost:
         from midsight.engine.workspace import check_window
 
-        case, size = reader.case(unit.example.question, unit.example.documents), len(unit.orders())
+        case, size = case_of(reader, unit.example), len(unit.orders())
         tokens = len(case.local.tokens.encode(case.message(unit.orders()[0])).ids)
         new = reader.max_new_tokens * self._answers(unit.example)
         check_window(tokens, case.local.window, new)
         return Cost(2 * size, 2 * size * tokens, size * new)
+
+    def grades_hold(self, unit: Unit, data: dict[str, Any]) -> bool:
+        stored = [Reply(row["output"], row["correct"] is not None) for row in data["replies"]]
+        again = self._judged(unit.example, stored)
+        return [row["correct"] for row in again] == [row["correct"] for row in data["replies"]]
 
     def _answers(self, example: Example) -> bool:
         return self.metric is not None and has_reference(example)

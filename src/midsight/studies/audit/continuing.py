@@ -73,4 +73,5 @@ def key_of(example: Example) -> str:
 
 def _key(unit: Mapping[str, Any]) -> str:
     fields = [unit[name] for name in ("question", "answers", "kind", "gold", "documents")]
+    fields.append(unit.get("history", []))
     return hashlib.sha256(json.dumps(fields, sort_keys=True).encode()).hexdigest()[:16]

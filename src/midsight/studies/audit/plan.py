@@ -14,7 +14,7 @@ from midsight.reader import Reader
 from midsight.runs.study import Study
 from midsight.scorers.base import Scorer
 from midsight.studies.audit.task import AuditTask, Unit
-from midsight.studies.sweep import Measure, choose_slots, sweeps
+from midsight.studies.sweep import Measure, case_of, choose_slots, sweeps
 
 TUNING_QUESTIONS = 8
 _TIMED = 3
@@ -127,7 +127,7 @@ def plan(
         "data_notes": list(dataset.notes),
         "profile": reader.profile.to_json(),
         "own_labels": own_labels,
-        "dropping": [label for label, stack in stacks.items() if getattr(stack, "drops", False)],
+        "dropping": [label for label, stack in stacks.items() if stack.drops],
         "positional": [name for name, scorer in task.scorers.items() if scorer.positional],
     }
     units = [Unit(*numbered) for numbered in enumerate(examples)]
@@ -150,7 +150,8 @@ def tune(audit: AuditPlan, reader: Reader) -> dict[str, str]:
     for number, example in enumerate(audit.tuning):
         sweep = sweeps(example, task.slots, task.measure, task.seed)[-1]
         order = list(sweep.orders.values())[number % len(sweep.orders)]
-        cases.append(reader.case(example.question, [sweep.example.documents[i] for i in order]))
+        placed = tuple(sweep.example.documents[index] for index in order)
+        cases.append(case_of(reader, replace(example, documents=placed)))
     answers = [example.answers[0] for example in audit.tuning]
     return {
         label: str(Stack(tuple(f.tuned(cases, answers) if f.needs_tuning else f for f in s.fixes)))

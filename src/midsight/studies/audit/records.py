@@ -7,12 +7,23 @@ from pathlib import Path
 from typing import Any
 
 from midsight.core.prompt import Message, Template
-from midsight.core.types import as_documents
+from midsight.core.types import as_documents, as_history
 from midsight.grading.metrics import CORRECT
 
 FILE, VERSION = "records.jsonl", 1
 
-_FROM_REPLY = ("documents", "slot", "fix", "output", "score", "finished", "failure", "order")
+_FROM_REPLY = (
+    "documents",
+    "slot",
+    "fix",
+    "output",
+    "score",
+    "finished",
+    "failure",
+    "order",
+    "apart",
+    "room",
+)
 
 
 def unit_records(
@@ -24,9 +35,12 @@ def unit_records(
     """
     shared = {"number": number, **{k: unit[k] for k in ("question", "answers", "kind", "gold")}}
     source = {"source": {"version": VERSION, "template": template, "documents": unit["documents"]}}
+    if unit.get("history"):
+        source["source"]["history"] = unit["history"]
     for reply in unit["replies"]:
         correct = None if reply["score"] is None else reply["score"] >= CORRECT
-        yield {**shared, **{key: reply[key] for key in _FROM_REPLY}, "correct": correct, **source}
+        own = {key: reply[key] for key in _FROM_REPLY if key in reply}
+        yield {**shared, **own, "correct": correct, **source}
         source = {}
     if not unit["replies"]:  # a ranking audit asks for no reply
         for ranking in reversed(unit["rankings"]):
@@ -43,5 +57,7 @@ def prompts(path: str | os.PathLike[str]) -> Iterator[tuple[dict[str, Any], Mess
             if "source" in record:
                 template = Template(**record["source"]["template"])
                 documents = as_documents(record["source"]["documents"])
+                history = as_history(record["source"].get("history"))
+            layout = template.unnumbered() if record.get("apart") else template
             shown = [documents[index] for index in record["order"]]
-            yield record, template.write(record["question"].strip(), shown)
+            yield record, layout.write(record["question"].strip(), shown, history)

@@ -53,7 +53,9 @@ def ruled_out(leads: np.ndarray, gap: float, margin: float) -> np.ndarray:
 
 def lowest(leads: np.ndarray) -> float:
     """The least that the largest mean lead can be, from 0 up."""
-    return max(0.0, _first(lambda gap: p_value(leads, gap) > LEVEL) - 1 / _STEPS)
+    if p_value(leads) > LEVEL:
+        return 0.0
+    return _first(lambda gap: p_value(leads, gap) > LEVEL) - 1 / _STEPS
 
 
 def highest(leads: np.ndarray, margin: float) -> float:

@@ -10,13 +10,13 @@ import numpy as np
 from midsight.core.errors import PromptTooLong
 from midsight.core.model import Reply
 from midsight.core.prompt import Message
-from midsight.core.types import Example, as_documents
+from midsight.core.types import Example, as_documents, as_history
 from midsight.fixes.base import PLAIN, Plan, Stack
 from midsight.reader import Reader
 from midsight.runs.store import Result
 from midsight.runs.study import Cost
 from midsight.scorers.base import Case, Scorer
-from midsight.studies.sweep import Measure, Sweep, sweeps
+from midsight.studies.sweep import Measure, Sweep, case_of, sweeps
 
 CLOSED_BOOK, GOLD_ALONE, REPEAT = "closed-book", "gold-alone", "repeat"
 RECALL_AT = (1, 3)
@@ -53,13 +53,13 @@ class AuditTask:
     probed: int = 0
 
     def run(self, reader: Reader, unit: Unit, earlier: dict[str, Any] | None) -> Result:
-        example, work = unit.example, _Work(self, reader, unit.example, earlier or {})
+        example, work = unit.example, _Work(self, reader, earlier or {})
         *shorter, whole = sweeps(example, self.slots, self.measure, self.seed)
         for sweep in shorter:
-            work.ask(sweep, reader.case(example.question, sweep.example.documents))
+            work.ask(sweep, case_of(reader, sweep.example))
         wanted = {None, *(unit.slots or whole.orders), *(slot for _, slot, _ in work.earlier)}
         longest = replace(whole, orders={s: o for s, o in whole.orders.items() if s in wanted})
-        case = reader.case(example.question, longest.example.documents)
+        case = case_of(reader, longest.example)
         controls = unit.controls or any(slot is None for _, slot, _ in work.earlier)
         work.ask(longest, case, controls, states=unit.number < self.probed and longest == whole)
         rankings = list(self._rankings(longest, case)) if example.gold and self.scorers else []
@@ -79,7 +79,7 @@ class AuditTask:
         """A server is timed before the run: later, calls queue and it has cached the prompts."""
         found = []
         for example in (unit.example for unit in units[: self.timed]):
-            work = _Work(self, reader, example, {})
+            work = _Work(self, reader, {})
             work.time(sweeps(example, self.slots, self.measure, self.seed)[-1])
             found.append({"seconds": work.seconds, "usage": work.usage})
         return found
@@ -89,7 +89,7 @@ class AuditTask:
         total = Cost()
         *shorter, longest = sweeps(example, self.slots, self.measure, self.seed)
         for sweep in (*shorter, longest):
-            case = reader.case(example.question, sweep.example.documents)
+            case = case_of(reader, sweep.example)
             calls = len(sweep.orders) * max(1, len(self.fixes))
             calls += len(self.fixes) * (sweep is longest and number < self.timed)
             try:
@@ -105,7 +105,7 @@ class AuditTask:
     def message(self, reader: Reader, unit: Unit) -> Message:
         """The unit's longest prompt. Its length is the same at every slot."""
         sweep = sweeps(unit.example, self.slots, self.measure, self.seed)[-1]
-        return reader.case(unit.example.question, sweep.example.documents).message(sweep.middle)
+        return case_of(reader, sweep.example).message(sweep.middle)
 
     def controls(self, reader: Reader, sweep: Sweep) -> dict[str, Plan]:
         if None in sweep.orders or self.measure == "ranking":
@@ -137,13 +137,19 @@ def example_fields(example: Example) -> dict[str, Any]:
         "match": example.match,
         "gold": list(example.gold),
         "documents": [vars(document) for document in example.documents],
+        "history": [vars(turn) for turn in example.history],
     }
 
 
 def example_of(unit: Mapping[str, Any]) -> Example:
-    documents, answers, gold = as_documents(unit["documents"]), unit["answers"], unit["gold"]
     return Example(
-        unit["question"], documents, (*answers,), (*gold,), unit["kind"], unit.get("match", "")
+        unit["question"],
+        as_documents(unit["documents"]),
+        tuple(unit["answers"]),
+        tuple(unit["gold"]),
+        unit["kind"],
+        unit.get("match", ""),
+        history=as_history(unit.get("history")),
     )
 
 
@@ -179,10 +185,8 @@ def recall(values: np.ndarray, gold: np.ndarray) -> list[float]:
 class _Work:
     """The replies of one unit. Those that an earlier attempt got are not asked for again."""
 
-    def __init__(
-        self, task: AuditTask, reader: Reader, example: Example, earlier: dict[str, Any]
-    ) -> None:
-        self.task, self.reader, self.example = task, reader, example
+    def __init__(self, task: AuditTask, reader: Reader, earlier: dict[str, Any]) -> None:
+        self.task, self.reader = task, reader
         self.earlier: dict[Key, dict[str, Any]] = {
             (reply["documents"], reply["slot"], reply["fix"]): reply | {"failure": None}
             for reply in filter(is_final, earlier.get("replies", ()))
@@ -223,7 +227,7 @@ class _Work:
             if self.reader.engine:
                 self.reader.engine.isolated.clear()
             start = time.perf_counter()
-            case = self.reader.case(self.example.question, sweep.example.documents)
+            case = case_of(self.reader, sweep.example)
             (reply,) = self._send(case, [stack.plan(case, sweep.middle)])
             if not reply.failure:
                 self.seconds[label] = time.perf_counter() - start
@@ -276,5 +280,6 @@ class _Work:
             "finished": reply.finished,
             "failure": reply.failure,
             "order": [sweep.kept[index] for index in plan.order],
+            **({"apart": True} if plan.apart else {}),
             **({"room": self.rooms[plan]} if plan in self.rooms else {}),
         }

@@ -27,8 +27,9 @@ class Extracted:
     """Changes whenever the prompts do."""
     slots: np.ndarray
     groups: np.ndarray
-    correct: np.ndarray  # 1, 0, or NaN with no reply
+    correct: np.ndarray  # 1, 0, or NaN with no reply or an unsure one
     cut: np.ndarray
+    unsure: int
     controls: dict[str, int]
     """How many of the first prompts each control has states for."""
 
@@ -37,12 +38,13 @@ def export_run(store: Store) -> Extracted:
     """Write `records.jsonl`, and `states.safetensors` unless it is up to date."""
     numbers = sorted(store.done())
     columns: list[tuple[int, int, float, bool]] = []
-    controls = dict.fromkeys(CONTROLS, 0)
+    controls, unsure = dict.fromkeys(CONTROLS, 0), 0
     with replacing(store.folder / "records.jsonl") as file:
         for record, own in _records(store, numbers):
             print(json.dumps(record, ensure_ascii=False), file=file)
             verdict = np.nan if record["correct"] is None else record["correct"]
             columns.append((record["slot"], record["group"], verdict, record["cut"]))
+            unsure += record["output"] is not None and record["correct"] is None
             for name in own:
                 controls[name] += 1
     slots, groups, correct, cut = np.array(columns, float).reshape(-1, 4).T
@@ -54,6 +56,7 @@ def export_run(store: Store) -> Extracted:
         groups.astype(np.int32),
         correct,
         cut.astype(bool),
+        unsure,
         {name: count for name, count in controls.items() if count},
     )
     metadata = {"format": FORMAT, "version": VERSION, "stamp": found.stamp}

@@ -61,6 +61,12 @@ class Extraction:
         ]
         return Result({"group": unit.group, "controls": unit.controls, "records": records}, arrays)
 
+    def grades_hold(self, unit: Unit, data: dict[str, Any]) -> bool:
+        return not unit.answered or all(
+            self._graded(example, Reply(row["output"]))["correct"] == row["correct"]
+            for example, row in zip(self.placed(unit.example), data["records"], strict=True)
+        )
+
     def cost(self, reader: Reader, unit: Unit) -> Cost:
         from midsight.engine.workspace import check_window
 
@@ -89,7 +95,7 @@ class Extraction:
         def requests(layout: Template, question: str = "", answered: bool = False) -> list[Request]:
             return [
                 Request(
-                    layout.write(question or example.question, example.documents),
+                    layout.write(question or example.question, example.documents, example.history),
                     stop=self._lookup(example) if answered else _at_once,
                 )
                 for example in placed
@@ -115,7 +121,8 @@ class Extraction:
         else:
             (score,) = grade(self.metric, example, [reply.text])
             correct = None if score is None else score >= CORRECT
-        return {"output": reply.text, "correct": correct, "cut": not (correct or reply.finished)}
+        cut = correct is False and not reply.finished
+        return {"output": reply.text, "correct": correct, "cut": cut}
 
 
 def _local(reader: Reader) -> "Engine":

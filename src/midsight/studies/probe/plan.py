@@ -70,7 +70,7 @@ def plan(
         "seed": seed,
     }
     notes = {"data": dataset.name, "left_out": left_out, "data_notes": list(dataset.notes)}
-    return Study("probe", task, units, settings, notes)
+    return Study("probe", task, units, settings, notes, grades_hold=task.grades_hold)
 
 
 def _usable(dataset: Dataset, moving: bool) -> tuple[list[Example], dict[str, int]]:

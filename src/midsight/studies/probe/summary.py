@@ -67,6 +67,7 @@ def _replies(found: Extracted) -> dict[str, Any]:
     return {
         "count": int((~np.isnan(found.correct)).sum()),
         "cut": int(found.cut.sum()),
+        "unsure": found.unsure,
         "accuracy_if_cut_were_right": hopeful.value,
     }
 

@@ -64,6 +64,11 @@ def cautions(summary: Summary) -> list[str]:
             f"not right, and are left out of the wrong answers. Were all of them right, accuracy "
             f"would be {replies['accuracy_if_cut_were_right']:.0%}. See --max-new-tokens."
         )
+    if replies["unsure"]:
+        found.append(
+            f"{replies['unsure']:,} replies could not be graded, and are left out of the answers' "
+            "accuracy. records.jsonl has them; --metric match grades every reply."
+        )
     unrelated = summary["controls"]["unrelated"]
     if unrelated and unrelated["accuracy"]["low"] > summary["chance"]:
         found.append(
