@@ -1,5 +1,6 @@
 """A question to an answer. Every figure is a cell of the one query that is shown with it."""
 
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from datetime import date
@@ -85,7 +86,7 @@ class Answerer:
         results = [self._database.run(reading.query) for reading in readings]
         answers = list(map(self._worded, readings, results))
         figures = [[row[:2] for row in result.rows] for result in results]
-        doubts = [r.doubt or self._irregular(r, "monthly" in question.cues) for r in readings]
+        doubts = [r.doubt or self._doubt(r, "monthly" in question.cues) for r in readings]
         if any(figure != figures[0] for figure in figures):
             doubt = "The question can be read in ways that give different figures."
         elif all(doubts):
@@ -95,8 +96,10 @@ class Answerer:
         offered = (replace(answer, status="declined") for answer in answers)
         return LedgerAnswer(f"Not answered. {doubt}", (), "declined", readings=tuple(offered))
 
-    def _irregular(self, reading: Reading, same: bool) -> str:
+    def _doubt(self, reading: Reading, same: bool) -> str:
         """The latest entry answers "what is my rent" only if such entries come monthly."""
+        if reading.compared and len(self._database.run(reading.compared).rows) > 1:
+            return "The entries are in currencies that no price compares. Name one."
         rows = self._database.run(reading.usual).rows if reading.usual else []
         gaps = [(new[0] - old[0]).days for new, old in pairwise(rows)]
         if any(not 20 < gap < 45 for gap in gaps) or (same and len({str(r[1]) for r in rows}) > 1):
@@ -128,6 +131,7 @@ class Answerer:
             if not isinstance(value, Decimal):
                 shown = self._database.show(value, name in _PRODUCTS)
                 said.setdefault(
-                    shown, shown if isinstance(value, str | date) else f"{name} {shown}"
+                    re.sub(r"\.0+ ", " ", shown),
+                    shown if isinstance(value, str | date) else f"{name} {shown}",
                 )
         return ", ".join(filter(None, said.values()))

@@ -6,11 +6,12 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from difflib import get_close_matches
 from functools import cached_property
+from itertools import chain
 
+from babel.numbers import is_currency
 from beancount.core.account import parents
 from beancount.core.data import Commodity, Event, Price, filter_txns
 
-from midsight.ledger import meaning
 from midsight.ledger.bql import either
 from midsight.ledger.journal import Journal
 from midsight.ledger.question import Phrase
@@ -39,7 +40,6 @@ class Name:
 class Names:
     def __init__(self, journal: Journal) -> None:
         self.root, self._transactions = journal.root, list(filter_txns(journal.directives))
-        self.money = set(journal.options["operating_currency"])
         self.units: dict[str, set[str]] = defaultdict(set)
         """The commodities that each account with postings has held."""
         self.refunded: set[str] = set()
@@ -50,16 +50,16 @@ class Names:
         for entry in self._transactions:
             roots = [self.root(posting.account) for posting in entry.postings]
             for posting, root in zip(entry.postings, roots, strict=True):
-                number, currency = posting.units
-                self.units[posting.account].add(currency)
-                if number < 0 and root == "expenses":
+                self.units[posting.account].add(posting.units.currency)
+                if posting.units.number < 0 and root == "expenses":
                     self.refunded.add(posting.account)
-                elif number < 0 and len(roots) == 2 and "expenses" in roots:
+                elif posting.units.number < 0 and len(roots) == 2 and "expenses" in roots:
                     self.spending.add(posting.account)
             if "expenses" in roots and "income" in roots:
                 self.payers.add(entry.payee)
-            elif "expenses" in roots:
-                self.money.add(entry.postings[roots.index("expenses")].units.currency)
+        used = set().union(*self.units.values())
+        self.money = {*journal.options["operating_currency"], *filter(is_currency, used)} or used
+        self.spending = {account for account in self.spending if self.units[account] & self.money}
         self.cards = {account for account in self.spending if self.root(account) == "liabilities"}
         self.newest = (self._transactions or journal.directives)[-1].date
         self.payees = {entry.payee for entry in self._transactions if entry.payee}
@@ -71,7 +71,7 @@ class Names:
         }
         priced = {entry.currency for entry in journal.directives if isinstance(entry, Price)}
         self.valued = self.money | priced
-        self.commodities = {code: {term(code)} for code in priced.union(*self.units.values())}
+        self.commodities = {code: {term(code)} for code in priced | used}
         self.events: list[tuple[str, str]] = []
         for entry in journal.directives:
             if isinstance(entry, Commodity) and entry.currency in self.commodities:
@@ -132,21 +132,29 @@ class Names:
             for code, known in sorted(self.commodities.items())
             if code not in self.money and known.issuperset(keys)
         ]
+        tags += [_any_of(tags)] if tags[1:] else []
+        side = self.spelled(keys, (*FUNDS, "income"))
         if phrase.lead == "at" and (whole or partly) and not set(roots) <= set(FUNDS):
             return whole or partly
+        cards = side if phrase.lead in ("on", "with", "using") and self.is_card(side) else []
         if found := [name for name in held if (term(name.label),) == keys] or own + whole + tags:
-            return found
-        side = self.spelled(keys, (*FUNDS, "income"))
+            return list(dict.fromkeys(found + cards))
         person = phrase.lead in ("at", "to", "from", "with", "using", "pay", "paid")
         if (partly or side) and (person or str(phrase).istitle() or self.is_card(side)):
-            return side if phrase.lead in ("on", "with", "using") and side else partly or side
-        pool = [account for account in self.accounts if self.root(account) in roots]
-        sure, possible = ([], []) if phrase.lead == "with" else meaning.meant(str(phrase), pool)
-        if sure or partly or side or held:
-            rivals = [self._accounts([account]) for account in sure]
-            return rivals + partly + held + [self._accounts(sure)] * (len(sure) > 1) or side
+            return partly + cards or side
         doubt = f"No name in the ledger surely means {str(phrase)!r}."
-        return self._mentions(keys) + [self._accounts([one], doubt) for one in possible]
+        covered, possible = self._meant(phrase, roots)
+        found = [self._accounts([account], doubt * (not all_)) for account, all_ in covered.items()]
+        found += [self._accounts(list(covered), doubt)] if found[1:] else []
+        if any(covered.values()) or partly or held:
+            return found + partly + held + (self._mentions(keys) if partly else [])
+        return side or self._mentions(keys) + found + [self._accounts([a], doubt) for a in possible]
+
+    def _meant(self, phrase: Phrase, roots: Collection[str]) -> tuple[dict[str, bool], list[str]]:
+        from midsight.ledger.meaning import meant  # most questions need no model
+
+        pool = [a for a in self.accounts if self.root(a) in roots and phrase.lead != "with"]
+        return meant(phrase.gist, pool)
 
     def is_card(self, names: Sequence[Name]) -> bool:
         below = (f"{account}:" for name in names for account in name.accounts)
@@ -201,7 +209,7 @@ class Names:
         whole = brands.pop(key.removeprefix("the"), None)
         groups = [whole] if whole else list(brands.values())
         found, start = [], f"^{either([str(phrase)])}\\b"
-        for group in groups + [sum(groups, [])] * (len(groups) > 1):
+        for group in groups + [list(chain(*groups))] * (len(groups) > 1):
             condition = f"payee ~ '^{either(group)}$'"
             if any(re.match(start, text, re.IGNORECASE) for text in self._narrations):
                 condition = f"({condition} OR coalesce(payee, '') = '' AND narration ~ '{start}')"
@@ -230,18 +238,20 @@ class Names:
 
     def meanings(self, phrase: Phrase, roots: Collection[str]) -> list[list[Name]]:
         """The meanings of a phrase as a whole, or else of each of its parts."""
-        found = self.find(phrase, roots)
-        if phrase.parts and all(name.doubt for name in found):
-            first, *others = phrase.parts
-            # "Gym membership" may be all of Gym, and not only the entries that say "membership".
-            doubt = f"{str(phrase)!r} may mean either."
-            split = [self.find(first, roots), *(self.find(part, roots) for part in others)]
-            if all(split) or not found:
-                spare = [Name("words", "", doubt=doubt)]
-                split = [names + spare * _only_words(names) for names in split]
-                return [[replace(name, lead=phrase.lead) for name in names] for names in split]
-        return [[replace(name, lead=phrase.lead) for name in found]]
+        found = [self.find(phrase, roots)]
+        if phrase.parts and all(name.doubt or name.kind == "words" for name in found[0]):
+            split = [self.find(part, roots) for part in phrase.parts]
+            loose = [all(n.doubt or n.kind == "words" for n in names) for names in split]
+            kinds = [{name.kind for name in names} for names in split]
+            # "Gym fees" may be all of Gym, and not only the entries that say "fees".
+            spare = Name("words", "", doubt=f"No name in the ledger means all of {str(phrase)!r}.")
+            if {"income"} in kinds and {"expenses"} in kinds:  # income tax
+                found = [[n for names in split for n in names if n.kind == "expenses"], [spare]]
+            elif not all(loose):
+                found = [names + [spare] * vague for names, vague in zip(split, loose, strict=True)]
+        return [[replace(name, lead=phrase.lead) for name in names] for names in found]
 
 
-def _only_words(names: list[Name]) -> bool:
-    return all(name.kind == "words" for name in names)
+def _any_of(tags: list[Name]) -> Name:
+    condition = " OR ".join(tag.condition for tag in tags)
+    return Name("tags", " + ".join(tag.label for tag in tags), f"({condition})")

@@ -17,7 +17,7 @@ from midsight.text.quantities import currencies
 _CUES = {
     "spend": "spend spends spent spending cost costs expense expenses buy bought purchased "
     "charge charged charges billed withheld deducted",
-    "pay": "pay pays paid paying payment payments",
+    "pay": "pay pays paid paying payment payments payoff give gave",
     "earn": "earn earned earnings income receive received",
     "paycheck": "paycheck paychecks paycheque payslip paystub",
     "refund": "refund refunds refunded",
@@ -31,7 +31,7 @@ _CUES = {
     "price": "price",
     "latest": "last latest newest recent",
     "earliest": "first earliest oldest",
-    "largest": "largest biggest highest top max maximum priciest",
+    "largest": "largest biggest highest max maximum priciest",
     "smallest": "smallest cheapest lowest min minimum",
     "total": "total sum altogether overall all ever far combined",
     "count": "times count",
@@ -50,9 +50,14 @@ _IDIOMS = {
     r"least expensive|the least(?= (i|we)\b)": "smallest",
     r"how often|number of(?! shares| units)": "times",
     r"net worth": "networth",
-    r"(paid|pay) (me|us)|bring in|brought in": "earn",
-    r"take[- ]home( pay)?|took home|net pay|(get|got) paid|pay check": "paycheck",
-    r"(pay|paid) (off|down)": "pay",
+    r"^give me|look up": "show",
+    r"owes? (me|us)": "balance",
+    r"(paid|pay|give|gave) (me|us)|bring in|brought in": "earn",
+    r"take[- ]home( pay)?|took home|net pay|pay check": "paycheck",
+    r"(get|got|been|(was|were|am|are) (i|we)) paid": "paycheck",
+    r"(was|were) (i|we) last paid": "last paycheck",
+    r"trading at": "price",
+    r"(pay|paid) (off|down)": "payoff",
     r"(get|got) back|returns? to": "refund",
     r"(came|come|went|go|take|took|taken) out": "withdraw",
     r"(came|come|went|go)(?= into)": "deposit",
@@ -61,22 +66,23 @@ _IDIOMS = {
     r"(do|did) (i|we) (still |currently )?have(?! to)|(is|was|what'?s)( there)?(?= in\b)": "balance",
     r"for (the )?tax year|(?<=in )(the )?tax year": "for",
 }
+_KEPT = {"networth", "payment", "payoff", "bill"}
+"""Words that are cues by themselves."""
 _LEADS = "at on for in from to into with using of by during toward towards"
 _FILLERS = (
     "a an the my our me us i ive we weve you it its this that there what which who how much "
-    "did was were been be has have had can could would please tell show list find give look up "
-    "so now right currently current still any about time amount money gross big large go went "
-    "gone going"
+    "did was were been be has have had can could would please tell show list find "
+    "so now right currently current still any anything about time amount money gross big large go went"
 )
 _THINGS = (
     "bill bills purchase purchases order orders visit visits account accounts premium premiums "
-    "membership trip trips vacation holiday stock shop shopping new"
+    "membership trip trips vacation holiday stock shop shopping"
 )
 """They say nothing beside a name, as in "phone bill", and must be a name when alone."""
 _MODIFIERS = {"income", "transfer", "payment", "balance", "deposit", "refund", "purchase"}
 _BEYOND = (
     "and or not no never except excluding without besides but other than versus vs compare average "
-    "avg mean median per each every most least more less second third previous next will should "
+    "avg mean median per each every most least more less top second third previous next will should "
     "if why percent percentage day days week weeks month months year years didnt dont havent"
 )
 _NUMBER = r"(\d{1,3}(?:,\d{3}){1,4}(?:\.\d\d?)?|\d{1,12}(?:[.,]\d\d?)?)(?![\w/-]|[.,]\d)"
@@ -101,6 +107,11 @@ class Phrase:
     def __str__(self) -> str:
         return " ".join(self.words)
 
+    @property
+    def gist(self) -> str:
+        """The "cell phone" of "cell phone bill"."""
+        return " ".join(w for w in self.words if w.lower() not in _THINGS.split()) or str(self)
+
 
 @dataclass(frozen=True)
 class Question:
@@ -124,8 +135,8 @@ def parse(
         text = re.sub(rf"\b(?:{idiom})\b", word, text, flags=re.IGNORECASE)
     size, sign, text = _take_size(text, money)
     period, rest = take_period(text, today, newest)
-    period_lead = re.search(r"(\w*) {3}", f" {rest}   ")
-    words = re.findall(rf"\w+(?::[\w-]+)+|{WORD.pattern}|(?<= ) (?! )", rest)
+    period_lead = re.search(r"\b(\w+) {3}", f" {rest}   ")
+    words = re.findall(rf"\w+(?::[\w-]+)+|{WORD.pattern}|(?<= ) (?! )", rest.replace(" 's", "   "))
     units = [word for word in [sign, *words] if _currencies(word, money)]
     named = {code for unit in units for code in _currencies(unit, money) & money or {unit}}
     words, count = _take_count([word for word in words if word not in units])
@@ -134,7 +145,7 @@ def parse(
         raise Declined(f"{beyond[0]!r} asks for more than one sum or look-up.")
     if len(named) > 1:
         raise Declined(f"Name one currency: {' or '.join(sorted(named))}.")
-    cues = {CUES[word] for word in loose if word in CUES} | ({"networth", "payment"} & set(loose))
+    cues = {CUES[word] for word in loose if word in CUES} | (_KEPT & set(words))
     lead = period_lead[1].lower() if period_lead else ""
     return Question(tuple(phrases), frozenset(cues), period, lead, count, size, "".join(named))
 
@@ -175,7 +186,12 @@ def _phrases(
     for at, key in enumerate(keys):
         before = keys[at - 1] if at else ""
         modifies = key in _MODIFIERS and any(content[at + 1 : at + 2])
-        called = before in ("at", "with") and words[at].istitle()
+        placed = before == "at" or keys[at + 1 : at + 2] == [
+            "account"
+        ]  # "at next", "current account"
+        called = (placed and len(key) > 3 and knows([key])) or (
+            before == "with" and words[at].istitle()
+        )
         content[at] |= modifies or called
     if not any(content):
         content = [key in _THINGS.split() and not key.startswith("purchase") for key in keys]
@@ -183,7 +199,11 @@ def _phrases(
     for length in range(min(len(words), 8), 0, -1):  # the longest names first
         for start in range(len(words) - length + 1):
             span = slice(start, start + length)
-            if all(free[span]) and any(content[span]) and (length == 1 or knows(words[span])):
+            if (
+                all(free[span])
+                and any(content[span])
+                and (length == 1 or (all(keys[span]) and knows(words[span])))
+            ):
                 spans.append(span)
                 free[span] = [False] * length
     phrases: list[Phrase] = []

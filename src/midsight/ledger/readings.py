@@ -43,13 +43,17 @@ _ENTRY = "date, description, entry_meta('filename'), entry_meta('lineno')"
 
 @dataclass(frozen=True)
 class Reading:
-    """`ever` has a row if the names go together at any date. `usual` lists the last amounts."""
+    """`ever` has a row if the names go together at any date. `usual` lists the last amounts.
+
+    `compared` lists the currencies of amounts that are put in order.
+    """
 
     text: str
     query: str
     doubt: str = ""
     ever: str = ""
     usual: str = ""
+    compared: str = ""
 
 
 @dataclass(frozen=True)
@@ -61,6 +65,8 @@ class _Sum:
     amount: str = "units(position)"
     doubt: str = ""
     extra: tuple[str, ...] = ()
+    apart: bool = False
+    """Whether to give each entry, and no total."""
 
 
 class Readings:
@@ -76,7 +82,7 @@ class Readings:
         if len(self.cues & _ORDERS.keys()) > 1:
             raise Declined("Ask for one of the latest, the first, the largest or the smallest.")
         if not (flows or question.phrases or question.size or self.pick or "entry" in self.cues):
-            flows = ["earn" if "get" in self.cues else "spend"] * bool(question.period)
+            flows = ["earn"] if "get" in self.cues else ["spend"] * bool(question.period)
             if not flows:
                 raise Declined("Name a payee, an account, a date or an amount.")
         self.flow = flows[0] if flows else ""
@@ -110,8 +116,9 @@ class Readings:
         else:
             choices = [names for p in phrases for names in self.names.meanings(p, roots)]
         if self.flow == "pay":  # of a loan and its interest, the payment is the loan's
-            loans = ([n for n in c if n.kind == "liabilities" and n.lead != "for"] for c in choices)
-            choices = [loan or names for loan, names in zip(loans, choices, strict=True)]
+            for names in choices:
+                if any(name.kind == "liabilities" and name.lead != "for" for name in names):
+                    names[:] = [name for name in names if name.kind != "expenses"]
         if self.flow == "paycheck":
             choices.append(self.names.find(Phrase(("salary",)), ("income",)))
         year = self._year()
@@ -181,14 +188,25 @@ class Readings:
         for found in self._sums(names):
             conditions = (name.condition for name in names if name.condition)
             found = replace(found, where=(*found.where, *conditions))
-            if kinds == {"tag"} and self.pick and not self.cues & {"when", "entry", "spend"}:
+            if (
+                kinds in ({"tag"}, {"tags"})
+                and self.pick
+                and not self.cues & {"when", "entry", "spend"}
+            ):
                 found = replace(found, doubt="That may be one entry, or the whole of a trip.")
+            if kinds == {"words"} and not any(name.lead for name in names):  # the bike, or its lock
+                found = replace(found, apart=period == Period() and "total" not in self.cues)
             if currency := self.question.currency:
                 if [currency] == self.main and not self.question.size:
-                    amount = f"convert({found.amount}, {currency!r}, date)"
+                    amount = self._converted(found.amount)
                     yield self._select(replace(found, amount=amount, extra=()), period)
                 found = replace(found, where=(*found.where, f"currency = {currency!r}"))
             yield self._select(found, period)
+
+    def _converted(self, amount: str) -> str:
+        """In the first operating currency: as the entry has it, or else at its day's price."""
+        weight = amount.replace("units(position)", "weight")
+        return f"convert({weight}, {self.main[0]!r}, date)" if self.main else amount
 
     def _under(self, *roots: str) -> str:
         return under(self.roots[root] for root in roots)
@@ -222,13 +240,14 @@ class Readings:
         kinds = {name.kind for name in names}
         beside = [f"has_account({under(name.accounts)})" for name in funds]
         wages = [f"has_account({under(name.accounts)})" for name in by["income"]]
+        assets = f"has_account({self._under('assets')})"
         no_income = f"NOT has_account({self._under('income')})"
 
         def own(root: str) -> list[str]:
             named = [f"account ~ {under(name.accounts)}" for name in by[root]]
             return named or [f"account ~ {self._under(root)}"]
 
-        if not flow and "get" in self.cues and not by["expenses"] and "when" not in self.cues:
+        if not flow and "get" in self.cues and all(name.lead == "from" for name in names):
             flow = "earn"
         if "commodity" in kinds and flow in ("", "spend", "pay", "contribute", "sell"):
             traded = (*own("assets"), "number < 0" if flow == "sell" else "number > 0")
@@ -244,13 +263,17 @@ class Readings:
                 got += (f"account ~ {under(banks)}",) * bool(banks)
             yield _Sum("received", got)
         elif _ROOTS[flow] == FUNDS or (not flow and funds and not by["expenses"] + by["income"]):
-            if by["expenses"] or not (funds or flow == "contribute"):
+            if by["expenses"] or not funds:
                 raise Declined("Name the account that the money went into or came out of.")
-            yield self._movement(funds, flow, wages)
+            yield self._movement(funds, flow, wages, FUNDS)
+            if flow in ("deposit", "withdraw"):  # also interest, or purchases
+                yield self._movement(funds, flow, wages, (*FUNDS, "income", "expenses"))
         elif flow == "earn" or (not flow and by["income"] and not by["expenses"]):
             yield _Sum("earned", (*own("income"), *beside), "neg(units(position))")
         elif flow == "pay" and not by["expenses"] and any(map(_repaid, funds)):
             yield _Sum("paid", (*own("assets"), "number < 0", *beside), "neg(units(position))")
+            if "payoff" in self.cues:  # without interest
+                yield _Sum("repaid", (*own("liabilities"), "number > 0", assets))
         elif not flow and not names and (self.question.size or "entry" in self.cues):
             yield _Sum("amount", ("number > 0",), "weight")
         elif flow == "sell":
@@ -269,7 +292,7 @@ class Readings:
         starts = tuple(f"{top}:" for top in tops)
         if not named and kinds & {"payer", "income"}:
             doubt = "These are deductions from income."
-        elif not named and any(n.kind in FUNDS and not self.names.is_card([n]) for n in names):
+        elif not named and any(n.kind in FUNDS and not self._pays(n) for n in names):
             doubt = "This counts expenses, and not all the money that moved."
         elif "payment" in self.cues and sum(a.startswith(starts) for a in self.names.units) > 1:
             doubt = "The payment may be an instalment, and these are several kinds of expense."
@@ -287,10 +310,13 @@ class Readings:
             extra.append("-sum(number * int(number < 0)) AS refunded")
         return _Sum("spent", where, doubt=doubt, extra=tuple(extra))
 
-    def _movement(self, funds: list[Name], flow: str, wages: list[str]) -> _Sum:
+    def _pays(self, name: Name) -> bool:
+        return name.lead in ("with", "using", "in") or self.names.is_card([name])
+
+    def _movement(
+        self, funds: list[Name], flow: str, wages: list[str], roots: Sequence[str]
+    ) -> _Sum:
         """Money that crosses an account's edge. Moves within it and opening balances do not."""
-        if not funds:
-            raise Declined("Name the account that the money went into or came out of.")
         out = flow == "withdraw" or all(name.lead == "from" for name in funds)
         funds = sorted(funds, key=lambda name: (name.lead in ("from", "of")) != out)
         own, others = under(funds[0].accounts), [under(name.accounts) for name in funds[1:]]
@@ -298,14 +324,13 @@ class Readings:
         if not flow:
             doubt = "That may be the balance, or the money that moved." * (not self.pick)
             return _Sum("change", tuple(where), doubt=doubt * ("count" not in self.cues))
-        roots = FUNDS if flow in ("transfer", "contribute") else (*FUNDS, "income", "expenses")
         where += [
             "number < 0" if out else "number > 0",
             f"NOT has_account({self._under('equity')})",
         ]
         where.append(f"has_account('^(?!{own[2:-1]}){self._under(*roots)[2:]})")
         where += [f"NOT has_account({self._under('income')})"] * (flow == "transfer")
-        directed = flow != "transfer" or any(name.lead for name in funds)
+        directed = flow == "contribute" or any(name.lead for name in funds)
         doubt = "Say to or from which account." * (not directed)
         if flow == "contribute" and self.names.is_card(funds):
             doubt = "That may be what was charged to the card, or what was paid off."
@@ -315,7 +340,7 @@ class Readings:
     def _select(self, found: _Sum, period: Period) -> Reading:
         """One figure for all the postings, or one for each of some entries."""
         noun, amount, size, cues = found.noun, found.amount, self.question.size, self.cues
-        pick, count, doubt, usual = self.pick, self.question.count, found.doubt, ""
+        pick, count, doubt, usual, compared = self.pick, self.question.count, found.doubt, "", ""
         number, currency = f"number({amount})", f"currency({amount})"
         if amount == "units(position)":
             number, currency = "number", "currency"
@@ -324,9 +349,15 @@ class Readings:
         having = f" HAVING sum({number}) {size}" if size else ""
         each = f"SELECT date, sum({amount}) AS {noun}, description WHERE {where}"
         group = f" GROUP BY {_ENTRY}{having}"
-        habit = "present" in cues and not self.question.period and not cues & {"total", "count"}
+        one = "present" in cues or (cues & {"bill", "payment"} and "spend" not in cues)
+        habit = one and not self.question.period and not cues & {"total", "count", "many", "when"}
+        if habit and noun == "earned" and not pick and "monthly" not in cues:
+            doubt = doubt or "Name a period, or ask for the latest."
         if not pick and not size and (habit or "monthly" in cues):
-            pick, usual = "latest", f"{each}{group} ORDER BY date DESC LIMIT 3"
+            pick, usual = (
+                "latest",
+                f"{each}{group} HAVING sum({number}) > 0 ORDER BY date DESC LIMIT 3",
+            )
         if pick in ("latest", "earliest") and noun in ("spent", "paid") and "entry" not in cues:
             group += f"{' AND' if size else ' HAVING'} sum({number}) > 0"  # a refund is no bill
         if "many" in cues and not cues & {"count", "entry", "units", "pay"}:
@@ -335,14 +366,15 @@ class Readings:
             what, query = "the count of entries", f"SELECT count(*) AS entries FROM ({each}{group})"
         elif pick in ("largest", "smallest"):
             group = f" GROUP BY {_ENTRY} HAVING sum({number}) {size or '> 0'}"
-            worth = f"number(convert({amount}, {self.main[0]!r}, date))" if self.main else number
+            worth = self._converted(amount)
+            compared = f"SELECT DISTINCT currency({worth}) WHERE {where}"
             what = f"the {pick} {'entry' if count == 1 else f'{count} entries'}"
-            query = f"{each}{group} ORDER BY sum({worth}) {_ORDERS[pick]} LIMIT {count}"
+            query = f"{each}{group} ORDER BY sum(number({worth})) {_ORDERS[pick]} LIMIT {count}"
         elif pick:  # with every other entry of the last day
             days = f"SELECT date WHERE {where}{group} ORDER BY date {_ORDERS[pick]} LIMIT {count}"
             what = f"the {pick} {'entry' if count == 1 else f'{count} entries'}"
             query = f"{each} AND date IN ({days}){group} ORDER BY date {_ORDERS[pick]}"
-        elif "when" in cues or size.startswith("="):
+        elif "when" in cues or size.startswith("=") or found.apart:
             what, query = "each entry", f"{each}{group} ORDER BY date DESC"
         elif size:
             what, query = "the total", f"SELECT sum({noun}) AS {noun} FROM ({each}{group})"
@@ -352,7 +384,9 @@ class Readings:
             )
             what, query = "the total", f"SELECT {columns} WHERE {where} GROUP BY 1"
         what += f" {noun}" * (what == "the total") + f", each {size}" * bool(size)
-        return Reading(what, query.replace("currency AS currency", "currency"), doubt, ever, usual)
+        return Reading(
+            what, query.replace("currency AS currency", "currency"), doubt, ever, usual, compared
+        )
 
 
 def _repaid(name: Name) -> bool:
