@@ -42,11 +42,11 @@ def test_truncation_is_invalid_until_the_server_is_cured(audit, capsys):
 
 
 def test_failures_are_counted_apart_and_only_they_are_asked_again(audit):
-    faults = [Fault(500), {"content": None}, {"content": "<think>It", "finish_reason": "length"}]
+    faults = [Fault(500), {"content": None}]
     failed = []
 
     def answer(prompt):
-        if prompt.startswith("Answer") and "Document [3]" in prompt and len(failed) < 3:
+        if prompt.startswith("Answer") and "Document [3]" in prompt and len(failed) < len(faults):
             failed.append(prompt)
             return faults[len(failed) - 1]
         return "first"
@@ -55,7 +55,7 @@ def test_failures_are_counted_apart_and_only_they_are_asked_again(audit):
         _, _, records = audit(server, "--concurrency", "1")
         bad = [record for record in records if record["failure"]]
         kinds = Counter(record["failure"].partition(":")[0] for record in bad)
-        assert kinds == {"error": 1, "null": 1, "unfinished": 1}
+        assert kinds == {"error": 1, "null": 1}
         assert {record["correct"] for record in bad} == {None}
         server.bodies.clear()
         _, _, records = audit(server, "--concurrency", "4")

@@ -22,7 +22,7 @@ def score(reply, example):
     return grade(as_metric(None, [example]), example, [reply])[0]
 
 
-@pytest.mark.parametrize("row", map(json.loads, LINES), ids=lambda row: row["kind"])
+@pytest.mark.parametrize("row", [*map(json.loads, LINES)], ids=lambda row: row["kind"])
 def test_known_replies(row):
     documents = as_documents(row.get("documents", ()))
     example = Example(row["question"], documents, row["answers"], (0,) * bool(documents))
@@ -100,6 +100,9 @@ def test_a_list_with_a_rival_in_it_is_wrong():
     [
         ("K70", "As far as I can make out, you should go to K70.", True),
         ("Document [1] says that it uses K70.", "Document [3] says that it uses K70.", True),
+        ("K70", "If I am not mistaken, you need to head for K70.", True),
+        ("K70", "K70, if I am not mistaken.", True),
+        ("K70", "I am not sure, but it seems to be K70.", True),
         ("There are seven.", "7", True),
         ("I do not know.", "The documents do not say.", True),
         ("It ties up at K70 by the old house.", "It ties up at L71 by the old house.", False),

@@ -3,7 +3,6 @@ from fake_server import FakeServer
 
 import midsight
 from midsight.grading.judge import Judge
-from midsight.grading.metrics import Named, Settled, grade
 
 EXAMPLE = midsight.Example("Who won?", (), ("William Clinton",))
 
@@ -16,11 +15,9 @@ def judge(server):
     ("said", "score"),
     [("Yes.", 1), ("<think>Yes?</think>No", 0), ("It is him, so yes", 1), ("I have no idea", None)],
 )
-def test_the_judge_is_asked_only_about_unsure_replies(said, score):
+def test_the_judges_word_is_read(said, score):
     with FakeServer(lambda prompt: said) as server:
-        replies = ["William Clinton", "Bill Clinton", "Bob Dole"]
-        assert grade(Settled(Named(), judge(server)), EXAMPLE, replies) == [1, score, 0]
-    assert len(server.prompts) == 1
+        assert judge(server).scores(EXAMPLE, ["Bill Clinton"]) == [score]
 
 
 def test_a_judge_that_is_cut_off_while_reasoning_gets_more_room():

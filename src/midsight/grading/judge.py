@@ -3,14 +3,12 @@
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache
 from typing import Any
 
 from midsight.core.errors import InputError
 from midsight.core.model import Reply, Request
 from midsight.core.prompt import Message
 from midsight.core.types import Example
-from midsight.opening import load
 from midsight.reader import Reader
 from midsight.text.matching import words
 
@@ -58,18 +56,6 @@ class Judge:
         if again := [request for request, reply in replies.items() if _was_reasoning(reply)]:
             replies |= zip(again, model.complete(again, _ROOMY), strict=True)
         return [_verdict(replies[request]) for request in requests]
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        """A worker loads the judge for itself, once, and finds any key in its own environment."""
-        recipe = self.reader.recipe
-        if recipe is None or recipe.get("api_key"):
-            raise InputError("Workers load the judge by name. Pass its id, with no api_key.")
-        return _loaded, (json.dumps(recipe, default=lambda v: str(v).removeprefix("torch.")),)
-
-
-@cache
-def _loaded(recipe: str) -> Judge:
-    return Judge(load(**json.loads(recipe)))
 
 
 def _was_reasoning(reply: Reply) -> bool:

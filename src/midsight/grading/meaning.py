@@ -44,9 +44,13 @@ def same_meaning(example: Example, a: str, b: str) -> bool | None:
     if _wording(one.terms) == _wording(other.terms):
         return True
 
-    refusals = [declines(claim.lead) for claim in (one, other)]
-    if any(refusals):
-        return all(refusals)
+    refusing = [claim for claim in (one, other) if declines(claim.lead)]
+    if refusing:  # "I am not sure, but it is K70" refuses nothing
+        names = any(c.shapes[key] != Kind.WORD for c in refusing for key in c.facts & keys(c.lead))
+        if not names:
+            return len(refusing) == 2
+        if len(refusing) == 2 or _same_facts(one, other) is not True:
+            return None
     sides = {yes_or_no(claim.terms, place.language) for claim in (one, other)}
     if sides == {True, False}:
         return False

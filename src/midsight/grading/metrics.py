@@ -123,23 +123,6 @@ class Custom:
         return [float(value) for value in found]
 
 
-@dataclass(frozen=True)
-class Settled:
-    """Scores by `first`, and by `judge` where that is unsure."""
-
-    first: Metric
-    judge: Metric
-
-    def describe(self) -> dict[str, Any]:
-        return {"metric": self.first.describe(), **self.judge.describe()}
-
-    def scores(self, example: Example, outputs: Sequence[str]) -> list[float | None]:
-        found = dict(zip(outputs, grade(self.first, example, outputs), strict=True))
-        if unsure := [output for output, score in found.items() if score is None]:
-            found |= zip(unsure, self.judge.scores(example, unsure), strict=True)
-        return [found[output] for output in outputs]
-
-
 def as_metric(metric: MetricLike | None, examples: Sequence[Example]) -> Metric:
     """The metric named. `auto` is the default, `answer`."""
     if unknown := {example.match for example in examples} - {"", *MATCHES}:
@@ -163,7 +146,7 @@ def has_reference(example: Example) -> bool:
 def grade(metric: Metric, example: Example, outputs: Sequence[str]) -> list[float | None]:
     """Scores by the example's own `match` if it has one, else by `metric`. Copies count once."""
     distinct = list(dict.fromkeys(outputs))
-    if example.match and not isinstance(metric, Named | Settled):
+    if example.match and not isinstance(metric, Named):
         metric = Named(example.match)
     scores = dict(zip(distinct, metric.scores(example, distinct), strict=True))
     return [scores[output] for output in outputs]

@@ -69,8 +69,14 @@ def declines(terms: Terms) -> bool:
     """Whether a reply ends by saying that it, or the documents, cannot tell."""
     row = kinds(terms)
     last = next((span for span in reversed(spans(row)) if content(terms[span])), slice(0, None))
-    about_itself = {"i", "information", "idea"} & {term.text for term in terms[last]}
-    return "!" in row[last] and bool(about_itself or re.search("[SA]", row[last]))
+    sentence = terms[last]
+    for span in spans(row[last], ",;:>"):
+        clause = kinds(sentence[span])
+        about_itself = {"i", "information", "idea"} & {term.text for term in sentence[span]}
+        # "If I am not mistaken" is an aside, and no refusal.
+        if "!" in clause.partition("<")[0] and (about_itself or re.search("[SA]", clause)):
+            return True
+    return False
 
 
 def yes_or_no(terms: Terms, language: Language) -> bool | None:
