@@ -30,7 +30,6 @@ FULL = {
 }
 FEW = {"fit-nq": (50, 5), "fit-hotpot": (12, 5), "fit-tatqa": (20, 10), "fit-lists": (6, 10)}
 PLANS = {"135M": (21, FULL), "360M": (18, FULL), "1.7B": (15, FEW)}
-FIX = "focus"
 
 
 def model_name(size):
@@ -56,7 +55,8 @@ def samples(folder, size, name, count, documents):
             return reader(size).case(example.question, example.documents)
 
         def rival():
-            values = cross_encoder_signal(case())
+            found = case()
+            values = cross_encoder_signal(found, found.documents)
             return {} if values is None else {"cross-encoder": values}
 
         file = f"{name}-{documents}-{number}.safetensors"
@@ -77,7 +77,6 @@ def rebuild(folder, size):
     profile = Profile(
         model_name(size),
         reader(size).engine.fingerprint,
-        fix=FIX,
         probe=fit_probe(found),
         fusions=fit_fusions(found),
         slot_bias=bias.astype(float).round(3).tolist(),

@@ -35,7 +35,9 @@ def invent(reader, count, tokens, seed):
 
 
 def ids(reader, case, order=None):
-    return torch.tensor([reader.engine.tokens.encode(case.message(order or case.filled)).ids])
+    return torch.tensor(
+        [reader.engine.tokens.encode(case.message(order or range(len(case.documents)))).ids]
+    )
 
 
 def generate(reader, stock, prompt):
@@ -133,10 +135,6 @@ def defaults():
 
         return work
 
-    def answering(n):
-        reader.engine.isolated.clear()
-        return reader.answer(cases[n].question, cases[n].documents)
-
     one = "a stock forward pass"
     compare(f"Default `rank`, {size}", ranking(None, True), one, forward, target="1×")
     compare(f"`heads`, {size}", ranking("heads", True), one, forward, target="2.5×")
@@ -149,8 +147,29 @@ def defaults():
         forward,
         target="20×",
     )
-    plain = lambda n: generate(reader, stock, ids(reader, cases[n]))  # noqa: E731
-    compare(f"Default `answer`, {size}", answering, "`generate`", plain, target="0.67×")
+
+
+def answering():
+    reader, stock = open_pair(MEDIUM)
+    cases = [invent(reader, 20, 3000, seed) for seed in range(3)]
+    reader.answer("Who?", ["The first of the two.", "The last of the two."], "blind")
+    ratios = {}
+    for case in cases:
+        plain = measure(lambda c=case: generate(reader, stock, ids(reader, c)))
+        note(f"`generate` takes {plain.seconds:.1f} s for: {plain.result}")
+        for name, fix, asked in (
+            ("the default", None, case.question),
+            ("`blind`, cold", "blind", case.question),
+            ("`blind`, documents seen before", "blind", f"Tell me: {case.question}"),
+            ("the cross-encoder's best 3", "focus:scorer=cross-encoder:keep=3", case.question),
+        ):
+            if "seen" not in name:
+                reader.engine.isolated.clear()
+            own = measure(lambda c=case, f=fix, q=asked: reader.answer(q, c.documents, f))
+            ratios.setdefault(name, []).append(plain.seconds / own.seconds)
+    for name, found in ratios.items():
+        spread = f"{np.median(found):.2f}× ({min(found):.2f} to {max(found):.2f})"
+        note(f"`answer` with {name}, 360M, K=20, 3,000 tokens, against `generate`: {spread}.")
 
 
 def methods():
@@ -237,7 +256,7 @@ def startup():
 
 
 # growth is first, since it reads the peak of the whole process.
-PARTS = [growth, calibrated, sweep, prefill, defaults, methods, command, rival, startup]
+PARTS = [growth, calibrated, sweep, prefill, defaults, answering, methods, command, rival, startup]
 
 if __name__ == "__main__":
     for part in PARTS:

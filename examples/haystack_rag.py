@@ -38,7 +38,7 @@ for document in pipeline.run({"query": question})["ranker"]["documents"]:
 
 # 2. Steering edits the model's attention, so here Midsight's model writes the answer.
 found = retriever.run(query=question)["documents"]
-print("Answer:", pipeline.get_component("ranker").answer(question, found, fix="steer").text)
+print("Answer:", pipeline.get_component("ranker").answer(question, found).text)
 
 # 3. Your retriever and questions as audit data.
 save_audit_data(retriever, town["questions"], "town-audit.jsonl")

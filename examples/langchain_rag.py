@@ -39,8 +39,8 @@ for document in arrange.invoke(question):
     print("slot {midsight_slot}: {title} ({relevance_score:.2f})".format(**document.metadata))
 
 # 2. Steering edits the model's attention, so here Midsight's model writes the answer.
-steer = retrieve | RunnableLambda(lambda found: compressor.answer(**found, fix="steer"))
-print("Answer:", steer.invoke(question).text)
+chain = retrieve | RunnableLambda(lambda found: compressor.answer(**found))
+print("Answer:", chain.invoke(question).text)
 
 # 3. Your retriever and questions as audit data.
 save_audit_data(retriever, town["questions"], "town-audit.jsonl")

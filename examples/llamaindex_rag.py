@@ -30,7 +30,7 @@ for node in engine.query(question).source_nodes:
     print(f"slot {node.metadata['midsight_slot']}: {node.metadata['title']} ({node.score:.2f})")
 
 # 2. Steering edits the model's attention, so here Midsight's model writes the answer.
-print("Answer:", postprocessor.answer(question, retriever.retrieve(question), fix="steer").text)
+print("Answer:", postprocessor.answer(question, retriever.retrieve(question)).text)
 
 # 3. Your retriever and questions as audit data.
 save_audit_data(retriever, town["questions"], "town-audit.jsonl")

@@ -59,7 +59,7 @@ class Answer:
     fix: str
     scorer: str | None = None
     finished: bool = True
-    """False when `max_new_tokens` cut the text short."""
+    """False when `max_new_tokens` cut the text short. It is empty if the model was reasoning."""
 
 
 @dataclass(frozen=True)
@@ -160,7 +160,7 @@ class Reader:
         if fix is None and self.window:
             plan = self._in_window(case, ranker, plan, self.window - self._limit(max_new_tokens))
         (reply,) = self.reply(case, [plan], max_new_tokens=max_new_tokens, on_text=on_text)
-        if reply.failure:
+        if reply.failure and not self.is_local:  # a local reply can only be unfinished
             kind = PromptTooLong if reply.failure.startswith("overflow") else ModelError
             raise kind(f"The model gave no answer: {reply.failure}")
         scorer = ", ".join(map(str, stack.scorers)) or None
@@ -232,7 +232,7 @@ class Reader:
         if stack.edits_model and not self.is_local:
             raise InputError(
                 f"The fix {stack} edits the model's insides, which needs the whole model loaded "
-                "locally. With an endpoint, use reorder."
+                "locally, without scoring_only. With an endpoint, use reorder."
             )
         return stack
 

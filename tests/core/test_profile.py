@@ -10,7 +10,8 @@ import midsight
 from midsight import Document, Example, Profile
 from midsight.cli.main import main
 from midsight.core.errors import InputError
-from midsight.core.profile import UNFITTED_FIX, Probe, shipped_profiles
+from midsight.core.profile import DEFAULT_FIX, Probe, shipped_profiles
+from midsight.studies.fit.conformal import conformal_margin, questions_needed
 from midsight.studies.fit.ranker import Sample, fit_probe
 from midsight.studies.fit.softmax import fit_softmax
 
@@ -59,10 +60,10 @@ def test_fit_then_rank_from_the_command_line(model_folder, tmp_path, monkeypatch
     monkeypatch.chdir(tmp_path)
     common = ["--model", model_folder, "--documents", "3"]
     fit = ["fit", *common, "--questions", "26", "--max-new-tokens", "2", "--no-cross-encoder"]
-    assert main([*fit, "--fixes", "focus"]) == 0
+    assert main([*fit, "--fixes", "reorder"]) == 0
     assert "No fix is shown to help" in capsys.readouterr().out
     profile = Profile.load("profile.json")
-    assert (profile.fix, profile.evidence["fitted_on"], len(profile.slot_bias)) == ("reorder", 6, 3)
+    assert (profile.fix, profile.evidence["fitted_on"], len(profile.slot_bias)) == ("weigh", 6, 3)
     assert main(["rank", "bios", *common, "--questions", "2", "--profile", "profile.json"]) == 0
     rows = [json.loads(line) for line in capsys.readouterr().out.splitlines()]
     assert [sum(row["probabilities"]) for row in rows] == pytest.approx([1, 1])
@@ -91,7 +92,7 @@ def test_a_profile_is_tied_to_weights_and_prompt_but_not_to_dtype(reader, tokeni
         loaded = midsight.load(model, tokenizer, profile=path)
         assert loaded.template.system == "Be brief."
         assert len(loaded.answer(QUESTION, DOCUMENTS).sources) == 1
-    assert loaded.with_prompt("question-both").profile.fix == UNFITTED_FIX
+    assert loaded.with_prompt("question-both").profile.fix == DEFAULT_FIX
     tuned = tiny_model("llama")
     tuned.model.layers[3].mlp.up_proj.weight.data *= 1.05
     for other in (tuned, tiny_model("llama", num_hidden_layers=2)):
@@ -111,6 +112,9 @@ def test_a_profile_is_tied_to_weights_and_prompt_but_not_to_dtype(reader, tokeni
         ({"probe": {"heads": [[0]], "weights": [[1, 1]]}}, "damaged"),
         ({"slot_bias": ["high"]}, "damaged"),
         ({"fix": None}, "damaged"),
+        ({"fix": "focus:wide=far"}, "damaged"),
+        ({"slot_bias": [float("nan")]}, "damaged"),
+        ({"template": {"text": "{documents}{question}", "separator": None}}, "separator"),
     ],
 )
 def test_a_bad_profile_names_its_fault(tmp_path, change, message):
@@ -136,3 +140,45 @@ def test_fit_works_with_gold_and_no_answers(reader, tmp_path):
     profile = midsight.fit(reader, rows, cross_encoder=False, runs=tmp_path)
     assert profile.evidence["recall_at_1"]["heads"]["n"] == 20
     assert profile.fix == reader.profile.fix
+
+
+@pytest.mark.parametrize(
+    ("stored", "read"),
+    [("focus:wide=6:margin=2+steer", "focus:margin=6+steer"), ("focus:wide=0", "focus:margin=1")],
+)
+def test_a_stored_wide_becomes_the_margin(stored, read):
+    assert Profile.from_json(Profile("m", fix=stored).to_json()).fix == read
+
+
+@pytest.mark.parametrize(("recall", "count"), [(0.9, 9), (0.95, 19), (0.95, 50), (0.8, 33)])
+def test_the_conformal_margin_keeps_its_promise_and_little_more(recall, count):
+    draws = np.random.default_rng(0).exponential(size=(4000, count))
+    kept = np.mean([1 - np.exp(-conformal_margin(row, recall)) for row in draws])
+    assert recall - 0.005 < kept < recall + 1 / (count + 1) + 0.005
+    assert questions_needed(recall) <= count
+
+
+@pytest.mark.parametrize(("count", "fitted"), [(9, 0), (24, 8)])
+def test_fit_sets_focus_for_a_recall(reader, tmp_path, count, fitted):
+    rows = [
+        {
+            "question": f"Who has mill {n}?",
+            "documents": ["A barn.", f"Mill {n}.", "Hay."],
+            "gold": [1],
+        }
+        for n in range(count)
+    ]
+    profile = midsight.fit(reader, rows, recall=0.9, cross_encoder=False, runs=tmp_path)
+    assert profile.evidence["fitted_on"] == fitted
+    assert profile.evidence["promise"]["questions"] == count - fitted
+    focused = replace(reader, profile=profile)
+    layouts = [focused.arrange(row["question"], row["documents"]) for row in rows]
+    assert sum(1 in layout.sources for layout in layouts) >= count - fitted
+    assert any(layout.dropped for layout in layouts)
+    for data, recall, message in [
+        (rows, 0.99, "at least 99"),
+        (rows, 95, "a share above 0"),
+        ("bios", 0.9, "promise nothing"),
+    ]:
+        with pytest.raises(InputError, match=message):
+            midsight.fit(reader, data, recall=recall, runs=tmp_path)

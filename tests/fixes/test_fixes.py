@@ -60,7 +60,7 @@ def test_layouts(reader, layout, ranks):
 
 def test_focus_keeps_those_within_its_margin_whatever_the_wording(reader):
     for question in (QUESTION, "List and compare all of Ada Reed's rivers."):
-        assert plan(reader, "focus", ["0", "9", "4", ""], question).order == (1, 2)
+        assert plan(reader, "focus", ["0", "9", "2", ""], question).order == (1, 2)
         assert plan(reader, "focus:margin=1", ["4.8", "5", "0"], question).order == (1, 0)
         assert plan(reader, "focus:keep=2", ["0", "5", "2"], question).order == (1, 2)
 

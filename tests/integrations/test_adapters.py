@@ -1,7 +1,6 @@
 import asyncio
 import copy
 import json
-import random
 import sys
 from dataclasses import replace
 from importlib import import_module
@@ -29,7 +28,6 @@ from midsight.integrations.audit_data import write_audit_data
 from midsight.integrations.haystack import MidsightRanker
 from midsight.integrations.langchain import MidsightCompressor
 from midsight.integrations.llamaindex import MidsightPostprocessor
-from midsight.integrations.relevance import relevance
 from midsight.integrations.server.listen import bind
 
 # A duplicate and a blank among them.
@@ -58,7 +56,8 @@ class LlamaIndex:
     adapter, top = MidsightPostprocessor, "top_n"
 
     def document(self, name, text, metadata):
-        return NodeWithScore(node=TextNode(id_=name, text=text, metadata=metadata), score=7.0)
+        node = TextNode(id_=name, text=text, metadata=metadata, excluded_llm_metadata_keys=["page"])
+        return NodeWithScore(node=node, score=7.0)
 
     def call(self, adapter, documents):
         return adapter.postprocess_nodes(documents, query_str=QUESTION)
@@ -120,7 +119,7 @@ def test_documents_come_back_as_the_profile_lays_them_out(framework, reader, fix
         assert (name, text, metadata["page"]) == (f"id{index}", PLAIN[index].text, index)
         assert metadata["midsight_slot"] == slot
         assert layout.ranking.order[metadata["midsight_rank"] - 1] == index
-        assert score == pytest.approx(relevance(layout.ranking)[index], abs=1e-4)
+        assert score == pytest.approx(layout.ranking.relevance[index], abs=1e-4)
     assert given == before
     assert indices(framework, asyncio.run(framework.acall(adapter, given))) == layout.sources
     assert framework.call(adapter, []) == []
@@ -198,10 +197,13 @@ def test_langchains_compression_retriever(reader):
 
 
 def test_llamaindexs_prompt_has_the_layout_and_none_of_the_added_metadata(reader):
-    index = SummaryIndex([scored.node for scored in documents_of(LlamaIndex())])
+    nodes = documents_of(LlamaIndex())
+    for scored in nodes:
+        scored.node.excluded_llm_metadata_keys = []
+    index = SummaryIndex([scored.node for scored in nodes])
     postprocessor = MidsightPostprocessor(reader, fix="reorder:layout=best-last")
     engine = index.as_query_engine(llm=MockLLM(), node_postprocessors=[postprocessor])
-    worst_first = reader.rank(QUESTION, PLAIN).order[::-1]
+    worst_first = reader.rank(QUESTION, postprocessor.convert(nodes)).order[::-1]
     for response in (engine.query(QUESTION), asyncio.run(engine.aquery(QUESTION))):
         prompt = str(response)  # MockLLM repeats it
         assert sorted(range(6), key=lambda page: prompt.index(f"page: {page}")) == worst_first
@@ -242,15 +244,22 @@ def test_a_model_with_no_name_or_a_possible_secret_is_not_saved(reader):
         MidsightRanker("served", base_url="http://localhost/v1", extra_body={"key": "k"}).to_dict()
 
 
-def test_relevance_lies_in_the_unit_interval_and_keeps_the_order():
-    chance = random.Random(0)
-    for _ in range(200):
-        scale = 10.0 ** chance.randint(-9, 9)
-        scores = [scale * chance.randint(-5, 5) for _ in range(chance.randint(0, 12))]
-        values = relevance(midsight.Ranking([], scores, "any"))
-        assert all(0 <= value <= 1 for value in values)
-        assert [a < b for a in values for b in values] == [a < b for a in scores for b in scores]
-    assert relevance(midsight.Ranking([], [0, 1], "heads", [0.2, 0.8])) == [0.2, 0.8]
+def test_llamaindexs_metadata_reaches_the_scorer(reader):
+    text, names = "The notice period is 30 days.", ["Alderby", "Brockwell", "Corvane"]
+    nodes = [LlamaIndex().document(name, text, {"customer": name}) for name in names]
+    for name in names:
+        question = f"What is the notice period for {name}?"
+        ranked = MidsightPostprocessor(reader).postprocess_nodes(nodes, query_str=question)
+        assert (ranked[0].node_id, ranked[0].text) == (name, text)
+
+
+def test_only_a_budget_makes_the_default_drop(framework, reader):
+    given, best = documents_of(framework), reader.rank(QUESTION, PLAIN).order
+    assert indices(framework, framework.call(framework.adapter(reader), given)) == best
+    budget = sum(reader.count_tokens(PLAIN[index].content) for index in best[:3])
+    adapter = framework.adapter(reader, budget=budget)
+    assert indices(framework, framework.call(adapter, given)) == best[:3]
+    assert adapter.answer(QUESTION, given).sources == best[:3]
 
 
 def test_a_failure_leaves_earlier_audit_data_whole(tmp_path):

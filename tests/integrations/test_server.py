@@ -4,7 +4,6 @@ import json
 import random
 import re
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
 
 import cohere
 import hypothesis
@@ -17,9 +16,7 @@ from tiny import DOCUMENTS, QUESTION, tiny_model
 
 import midsight
 from midsight.core.errors import ModelError
-from midsight.core.profile import Probe
 from midsight.core.types import as_documents
-from midsight.integrations.relevance import relevance
 
 TEXTS = [document.text for document in as_documents(DOCUMENTS)]
 REQUEST = {"query": QUESTION, "documents": DOCUMENTS}
@@ -48,7 +45,7 @@ def test_coheres_clients(client, reader, kind):
     )
     ranking = reader.rank(QUESTION, TEXTS)
     assert [result.index for result in reply.results] == ranking.order[:3]
-    expected = sorted(relevance(ranking), reverse=True)[:3]
+    expected = sorted(ranking.relevance, reverse=True)[:3]
     assert [r.relevance_score for r in reply.results] == pytest.approx(expected, abs=1e-4)
 
 
@@ -79,15 +76,24 @@ def test_jinas_and_vllms_shapes(client, reader, path):
     assert client.post(path, json={**request, "documents": []}).json()["results"] == []
 
 
-def test_a_fitted_profile_gives_its_probabilities(reader):
-    probe = Probe([[1, 0], [2, 2]], [[1.0, 0.5], [-0.5, 1.0]])
-    fitted = replace(reader, profile=replace(reader.profile, probe=probe, scorer="heads"))
-    with serving(fitted) as client:
-        scores = scores_of(client.post("/rerank", json=REQUEST))
-    assert scores == pytest.approx(fitted.rank(QUESTION, DOCUMENTS).probabilities, abs=1e-4)
+def test_teis_shape_and_top_k(client, reader):
+    ranking = reader.rank(QUESTION, TEXTS)
+    found = client.post("/rerank", json={"query": QUESTION, "texts": TEXTS}).json()
+    assert found == [
+        {"index": i, "score": pytest.approx(ranking.relevance[i], abs=1e-4)} for i in ranking.order
+    ]
+    assert len(client.post("/rerank", json={**REQUEST, "top_k": 1}).json()["results"]) == 1
 
 
-@pytest.mark.parametrize("fix", [None, "none", "focus+steer"])
+def test_a_long_document_is_cut_for_a_rank_and_named(client):
+    request = {"query": QUESTION, "documents": [*TEXTS[:2], "\x01" * 5000]}
+    for options, cut in (({}, [2]), ({"max_tokens_per_doc": 2}, [0, 1, 2])):
+        reply = client.post("/rerank", json=request | options).json()
+        assert len(reply["results"]) == 3
+        assert [int(text.split()[-1][:-1]) for text in reply["meta"]["warnings"]] == cut
+
+
+@pytest.mark.parametrize("fix", [None, "none", "blind", "focus+steer"])
 def test_an_answer_is_the_librarys_whole_or_streamed(client, reader, fix):
     expected = vars(reader.answer(QUESTION, DOCUMENTS, fix, max_new_tokens=12))
     request = {"question": QUESTION, "documents": DOCUMENTS, "fix": fix, "max_new_tokens": 12}
@@ -172,4 +178,4 @@ def test_schemathesis_finds_no_server_error_and_no_undocumented_reply(client, pa
 
 def test_the_example_runs(client, monkeypatch, capsys):
     run_example("server_clients.py", client.url, monkeypatch)
-    assert re.search(r"(?s)^0\.\d\d .*Answer: .+Sources: \[\d", capsys.readouterr().out)
+    assert re.search(r"(?s)^[01]\.\d\d .*Answer: .+Sources: \[\d", capsys.readouterr().out)

@@ -21,7 +21,7 @@ def run(arguments: argparse.Namespace) -> int:
     scorer = reader.scorer(arguments.scorer)
 
     def rank(example: Any) -> dict[str, Any]:
-        ranking = reader.rank(example.question, example.documents, scorer)
+        ranking = reader.rank(example.question, example.documents, scorer, history=example.history)
         return {name: value for name, value in vars(ranking).items() if name != "prompt"}
 
     return rows.write(arguments, reader, examples, rank)

@@ -19,7 +19,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--host", default="127.0.0.1", help="any but loopback needs a key (default 127.0.0.1)")
     add("--port", type=_port, default=8000, help="0 takes a free one (default 8000)")
     add("--scorer", help="such as heads, calibrated or bm25 (default: the profile's)")
-    add("--fix", help="for answers, such as focus or steer (default: the profile's)")
+    add("--fix", help="for answers, such as weigh or blind (default: the profile's)")
     add("--scoring-only", action="store_true", help="rerank only, and load fewer layers")
     add("--access-log", action="store_true", help="print a line for each request")
     options.add_model(parser)

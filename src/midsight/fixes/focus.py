@@ -17,7 +17,7 @@ class Focus(ScoredFix):
     name = "focus"
     drops = True
 
-    margin: float = 5.0
+    margin: float = 7.0
     keep: int | None = None
 
     def __post_init__(self) -> None:

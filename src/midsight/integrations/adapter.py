@@ -1,9 +1,9 @@
 """The methods that the three adapters have in common."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
-from midsight.core.types import Document
+from midsight.core.types import Document, TurnLike
 from midsight.integrations.arranger import Arranger
 from midsight.reader import Answer
 
@@ -20,11 +20,12 @@ class Adapter:
         fix: str | None = None,
         scorer: str | None = None,
         top_n: int | None = None,
+        budget: int | None = None,
         **load_options: Any,
     ) -> None:
         """`model` is a `Reader`, or goes to `midsight.load` with options such as `profile`."""
         super().__init__()
-        self._arranger = Arranger(model, fix, scorer, top_n, load_options)
+        self._arranger = Arranger(model, fix, scorer, top_n, budget, load_options)
         self._arranger.open()
 
     @staticmethod
@@ -38,7 +39,8 @@ class Adapter:
         documents: Sequence[Any],
         fix: str | None = None,
         *,
+        history: Iterable[TurnLike] = (),
         on_text: Callable[[str], None] | None = None,
     ) -> Answer:
-        """Answer with the reader's own model, which is how to apply `steer`."""
-        return self._arranger.answer(question, self.convert(documents), fix, on_text)
+        """Answer with the reader's own model, which is how to apply `weigh`."""
+        return self._arranger.answer(question, self.convert(documents), fix, history, on_text)

@@ -2,14 +2,14 @@
 
 import os
 import warnings
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from threading import Lock
 from typing import Any
 
 from midsight.core.errors import InputError
 from midsight.core.profile import Profile
-from midsight.core.types import Document
+from midsight.core.types import Document, TurnLike
 from midsight.endpoint.access import clean_url
 from midsight.opening import load
 from midsight.reader import Answer, Reader
@@ -47,6 +47,7 @@ class Arranger:
         fix: str | None,
         scorer: str | None,
         top_n: int | None,
+        budget: int | None,
         load_options: dict[str, Any],
     ) -> None:
         if isinstance(model, Reader) and load_options:
@@ -55,6 +56,7 @@ class Arranger:
                 "Pass that to midsight.load."
             )
         self.fix, self.scorer, self.top_n = fix, scorer, _checked_count(top_n)
+        self.budget = budget
         self._model, self._load_options = model, load_options
         self._reader: Reader | None = None
         self._loading = Lock()
@@ -78,7 +80,7 @@ class Arranger:
     ) -> list[Place]:
         """The documents that the fix keeps, in slot order; of those, at most the best `top_n`."""
         limit = _checked_count(top_n) or self.top_n
-        layout = self.open().arrange(question, documents, self.fix, scorer=self.scorer)
+        layout = self.open().arrange(question, documents, self.fix, **self._options)
         ranks = {index: rank for rank, index in enumerate(layout.ranking.order, 1)}
         best = set(sorted(layout.sources, key=ranks.__getitem__)[:limit])
         scores = layout.ranking.relevance
@@ -93,10 +95,11 @@ class Arranger:
         question: str,
         documents: Sequence[Document],
         fix: str | None,
+        history: Iterable[TurnLike],
         on_text: Callable[[str], None] | None,
     ) -> Answer:
         return self.open().answer(
-            question, documents, fix or self.fix, on_text=on_text, scorer=self.scorer
+            question, documents, fix or self.fix, history=history, on_text=on_text, **self._options
         )
 
     def saved(self) -> dict[str, Any]:
@@ -119,14 +122,18 @@ class Arranger:
             given["base_url"] = clean_url(given["base_url"])  # refuses one with a password
         return {k: v for k, v in given.items() if v is not None and k != "api_key"}
 
+    @property
+    def _options(self) -> dict[str, Any]:
+        return {"scorer": self.scorer, "budget": self.budget}
+
     def _check(self, reader: Reader) -> None:
-        reader.arrange("?", [], self.fix, scorer=self.scorer)
+        reader.arrange("?", [], self.fix, **self._options)
         stack = reader.fix(self.fix) if reader.is_local else None
-        if stack and all(fix.edits_model for fix in stack.fixes):
+        if stack and not any(fix.without_edit() for fix in stack.fixes):
             warnings.warn(
                 f"The profile's fix, {stack}, works inside the model that answers, so documents "
                 "pass through in their own order. Call this adapter's `answer` to apply it, or "
-                "pass fix='reorder' or fix='focus'.",
+                "pass fix='reorder'.",
                 stacklevel=4,
             )
 

@@ -18,7 +18,7 @@ with needs_extra("haystack"):
 
 @component
 class MidsightRanker(Adapter):
-    """Ranks, focuses and lays out documents as the profile says.
+    """Ranks and lays out documents as the profile says.
 
     `model` is a `Reader`, or goes to `midsight.load` with `load_options` such as `profile`. It is
     loaded at `warm_up`, or on first use.
@@ -31,16 +31,19 @@ class MidsightRanker(Adapter):
         fix: str | None = None,
         scorer: str | None = None,
         top_k: int | None = None,
+        budget: int | None = None,
         **load_options: Any,
     ) -> None:
-        self._arranger = Arranger(model, fix, scorer, top_k, load_options)
+        self._arranger = Arranger(model, fix, scorer, top_k, budget, load_options)
 
     def warm_up(self) -> None:
         self._arranger.open()
 
     def to_dict(self) -> dict[str, Any]:
         own = self._arranger
-        return default_to_dict(self, fix=own.fix, scorer=own.scorer, top_k=own.top_n, **own.saved())
+        return default_to_dict(
+            self, fix=own.fix, scorer=own.scorer, top_k=own.top_n, budget=own.budget, **own.saved()
+        )
 
     @component.output_types(documents=list[Document])
     def run(

@@ -17,7 +17,7 @@ with needs_extra("langchain"):
 
 
 class MidsightCompressor(Adapter, BaseDocumentCompressor):
-    """Ranks, focuses and lays out documents as the profile says."""
+    """Ranks and lays out documents as the profile says."""
 
     _arranger: Arranger
 

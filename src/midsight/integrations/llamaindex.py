@@ -18,7 +18,7 @@ with needs_extra("llamaindex"):
 
 
 class MidsightPostprocessor(Adapter, BaseNodePostprocessor):
-    """Ranks, focuses and lays out nodes as the profile says."""
+    """Ranks and lays out nodes as the profile says."""
 
     _arranger: Arranger
 
@@ -28,7 +28,7 @@ class MidsightPostprocessor(Adapter, BaseNodePostprocessor):
 
     @staticmethod
     def convert(documents: Sequence[NodeWithScore]) -> list[Document]:
-        return [as_document(d.get_content(MetadataMode.NONE), d.metadata) for d in documents]
+        return [as_document(_shown(d), d.metadata) for d in documents]
 
     def _postprocess_nodes(
         self, nodes: list[NodeWithScore], query_bundle: QueryBundle | None = None
@@ -53,6 +53,15 @@ def save_audit_data(
         questions,
         path,
     )
+
+
+def _shown(scored: NodeWithScore) -> str:
+    """The text with the metadata that LlamaIndex shows to a model. The title has its own place."""
+    node = scored.node
+    if not (text := node.get_content(MetadataMode.NONE)).strip():
+        return text
+    hidden = {"excluded_llm_metadata_keys": [*node.excluded_llm_metadata_keys, "title"]}
+    return node.model_copy(update=hidden).get_content(MetadataMode.LLM)
 
 
 def _placed(scored: NodeWithScore, place: Place) -> NodeWithScore:

@@ -17,7 +17,7 @@ from midsight.scorers.titles import title_signals
 # In log-odds, for heads that were found and not fitted: with the cross-encoder, and without.
 _LINKS = {"named": 0.7, "cited": 4.5, "citing": 1.5}
 UNFITTED_FUSIONS = (
-    {"heads": 0.5, "bm25": 0.5, **_LINKS, CrossEncoder.name: 0.35},
+    {"heads": 0.55, "bm25": 1.0, **_LINKS, CrossEncoder.name: 0.3},
     {"heads": 0.8, "bm25": 2.0, **_LINKS},
 )
 

@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain
 from pathlib import Path
+from random import Random
 from typing import Any
 
 import numpy as np
@@ -19,17 +20,20 @@ from midsight.reader import Reader
 from midsight.runs.execute import Execution, execute
 from midsight.runs.store import Result, open_run
 from midsight.runs.study import Cost, Study
+from midsight.scorers.cross_encoder import CrossEncoder
+from midsight.scorers.fusion import UNFITTED_FUSIONS
 from midsight.scorers.head_features import default_depth
 from midsight.scorers.slot_bias import measure_slot_bias
 from midsight.studies.audit.plan import listed
 from midsight.studies.audit.verdict import MIN_QUESTIONS
+from midsight.studies.fit.conformal import one_pass, promised, questions_needed
 from midsight.studies.fit.ranker import Sample, extract, fit_fusions, fit_probe
 from midsight.workflows.audit import audit
 from midsight.workflows.finishing import Run
 from midsight.workflows.readers import as_reader, suited
 
 DEFAULT_QUESTIONS = 100
-CANDIDATES = ("focus", "focus:margin=3", "steer")
+CANDIDATES = ("weigh", "reorder", "steer")
 
 _FEWEST = 6
 _MOST_TO_CHOOSE_ON = 200
@@ -44,21 +48,21 @@ class Features:
     cross_encoder: bool
 
     def run(self, reader: Reader, unit: Example, earlier: dict[str, Any] | None) -> Result:
-        case = reader.case(unit.question, unit.documents)
+        case = reader.case(unit.question, unit.documents, history=unit.history)
         return Result({}, extract(case, self.depth, self.cross_encoder))
 
     def cost(self, reader: Reader, unit: Example) -> Cost:
-        case = reader.case(unit.question, unit.documents)
-        return Cost(1, len(case.local.tokens.encode(case.message(case.filled)).ids))
+        return one_pass(reader, unit)
 
 
 def fit(
     model: Any,
     data: Any = None,
     *,
-    questions: int = DEFAULT_QUESTIONS,
+    questions: int | None = None,
     documents: int | None = None,
     fixes: FixLike | Sequence[FixLike] = CANDIDATES,
+    recall: float | None = None,
     cross_encoder: bool = True,
     seed: int = 0,
     columns: Any = None,
@@ -73,6 +77,7 @@ def fit(
 
     `model` is a `Reader`, or whatever `midsight.load` takes, with its `options`. The profile is
     saved to `out`, if given. The work is kept in the folder `runs`, so calling again resumes.
+    With `recall`, the other questions set `focus` to keep all the gold on that share of new ones.
     """
     if out is not None and Path(out).exists():
         Profile.load(out)  # only a profile may be replaced
@@ -81,19 +86,28 @@ def fit(
         raise InputError("Fitting reads a model's insides. For an endpoint, run `midsight audit`.")
     for fix in listed(fixes):
         reader.fix(fix)
+    needed = 0 if recall is None else questions_needed(recall)
+    questions = max(DEFAULT_QUESTIONS, 3 * needed) if questions is None else questions
     dataset = _dataset(data, questions, documents, seed, columns)
     if options.get("template") is None:
         reader = suited(reader, dataset)
-    fitting, choosing = _split(dataset)
+    fitting, choosing = _split(dataset, recall)
     execution = Execution(workers, scheduler, progress)
     folder = None if runs is None else Path(runs)
-    profile = _fit_scorers(reader, fitting, cross_encoder, folder, execution)
+    profile = reader.profile
+    if fitting.examples:
+        profile = _fit_scorers(reader, fitting, cross_encoder, folder, execution)
+    elif not cross_encoder:
+        fusions = profile.fusions or UNFITTED_FUSIONS
+        profile = replace(profile, fusions=[f for f in fusions if CrossEncoder.name not in f])
     evidence: dict[str, Any] = {
         "data": dataset.name,
         "left_out": dataset.left_out,
         "fitted_on": len(fitting.examples),
     }
-    if choosing.examples:
+    if recall is not None:
+        profile = promised(replace(reader, profile=profile), choosing, recall, folder, execution)
+    elif choosing.examples:
         run = audit(
             replace(reader, profile=profile),
             choosing,
@@ -128,12 +142,15 @@ def _dataset(data: Any, questions: int, documents: int | None, seed: int, column
         load_examples(task, questions=questions, documents=documents, seed=seed * 3 + n).examples
         for n, task in enumerate(tasks)
     ]
-    return Dataset("generated", tuple(chain(*zip(*parts, strict=True)))[:questions])
+    examples = tuple(chain(*zip(*parts, strict=True)))[:questions]
+    return Dataset("generated", examples, generated=True)
 
 
-def _split(dataset: Dataset) -> tuple[Dataset, Dataset]:
+def _split(dataset: Dataset, recall: float | None) -> tuple[Dataset, Dataset]:
     """Questions to fit on, and other questions to choose a fix on, if there are enough."""
     usable = [example for example in dataset.examples if example.gold]
+    if recall is not None:
+        return _split_for_promise(replace(dataset, examples=tuple(usable)), recall)
     if len(usable) < _FEWEST:
         raise InputError(
             f"Fitting needs at least {_FEWEST} questions with a gold document or an answer that a "
@@ -143,6 +160,24 @@ def _split(dataset: Dataset) -> tuple[Dataset, Dataset]:
     count = count if len(usable) - count >= _FEWEST else 0
     fitting = tuple(map(_without_blanks, usable[count:]))
     return replace(dataset, examples=fitting), replace(dataset, examples=tuple(usable[:count]))
+
+
+def _split_for_promise(dataset: Dataset, recall: float) -> tuple[Dataset, Dataset]:
+    """A third to fit on, if the promise can spare them. They are drawn by lot, since a file's
+    order may follow the kind of question."""
+    examples, needed = list(dataset.examples), questions_needed(recall)
+    if dataset.generated:
+        raise InputError("Generated questions promise nothing about yours. Give --recall DATA.")
+    if len(examples) < needed:
+        raise InputError(
+            f"Too few questions to promise a recall of {recall}: that needs at least {needed} with "
+            f"a gold document, and {dataset.name} gave {len(examples)}. Give more, or ask for less."
+        )
+    Random(0).shuffle(examples)
+    count = min(len(examples) // 3, len(examples) - needed)
+    count = count if count >= _FEWEST else 0
+    fitting = tuple(map(_without_blanks, examples[:count]))
+    return replace(dataset, examples=fitting), replace(dataset, examples=tuple(examples[count:]))
 
 
 def _without_blanks(example: Example) -> Example:

@@ -87,10 +87,13 @@ def _work_routes(service: Service, queue: Queue, *, keyed: bool) -> APIRouter:
         },
     )
 
-    async def rerank(request: schema.RerankRequest) -> schema.RerankReply:
-        """Rank the documents. Takes the requests of Cohere (v1 and v2), Jina and vLLM."""
+    async def rerank(request: schema.RerankRequest) -> schema.RerankReply | list[schema.BareResult]:
+        """Rank the documents. Takes the requests of Cohere (v1 and v2), Jina, vLLM and TEI."""
         checked = await asyncio.to_thread(service.check, request)
-        return await queue.run(lambda: service.rerank(request, checked))
+        reply = await queue.run(lambda: service.rerank(request, checked))
+        if request.texts is None:
+            return reply
+        return [schema.BareResult(index=r.index, score=r.relevance_score) for r in reply.results]
 
     for path in ("/v1/rerank", "/v2/rerank", "/rerank"):
         router.post(path, response_model_exclude_unset=True)(rerank)

@@ -2,11 +2,11 @@
 
 from typing import Annotated, Any
 
-from pydantic import AliasChoices, BaseModel, ConfigDict, Field, with_config
+from pydantic import AliasChoices, BaseModel, ConfigDict, Field, model_validator, with_config
 from typing_extensions import TypedDict
 
 # Bare names only: a fix's options can name a model, and a request must not load one.
-_STEP = "(none|focus|reorder|steer)"
+_STEP = "(none|weigh|blind|focus|reorder|steer)"
 _FIX = rf"^{_STEP}(\+{_STEP}){{0,2}}$"
 _EXAMPLE: dict[str, Any] = {
     "query": "Which river flows through the town?",
@@ -35,8 +35,24 @@ class DocumentsRequest(BaseModel):
 
 
 class RerankRequest(DocumentsRequest):
-    top_n: int | None = Field(None, ge=0, description="How many results. 0 or none means all.")
+    top_n: int | None = Field(
+        None,
+        ge=0,
+        validation_alias=AliasChoices("top_n", "top_k"),
+        description="How many results. 0 or none means all.",
+    )
+    max_tokens_per_doc: int | None = Field(None, ge=1, description="Read no more of a document.")
     return_documents: bool | None = Field(None, description="False leaves the documents out.")
+    texts: Annotated[list[str], Field(fail_fast=True)] | None = Field(
+        None, description="In place of documents, for the reply that TEI gives."
+    )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _texts_are_documents(cls, body: Any) -> Any:
+        if not isinstance(body, dict) or "texts" not in body:
+            return body
+        return body | ({"texts": None} if "documents" in body else {"documents": body["texts"]})
 
 
 class AnswerRequest(DocumentsRequest):
@@ -44,6 +60,7 @@ class AnswerRequest(DocumentsRequest):
     max_new_tokens: int | None = Field(
         None, ge=1, validation_alias=AliasChoices("max_new_tokens", "max_tokens")
     )
+    budget: int | None = Field(None, ge=1, description="The most tokens of documents to read.")
     stream: bool | None = Field(None, description="Send server-sent events as the text grows.")
 
 
@@ -53,8 +70,13 @@ class Usage(BaseModel):
 
 class Result(BaseModel):
     index: int = Field(description="Into the request's documents, from 0.")
-    relevance_score: float = Field(ge=0, le=1, description="Relative to the other documents.")
+    relevance_score: float = Field(ge=0, le=1, description="Comparable across requests.")
     document: dict[str, Any] | None = None
+
+
+class BareResult(BaseModel):
+    index: int
+    score: float = Field(ge=0, le=1)
 
 
 class Meta(BaseModel):

@@ -1,8 +1,9 @@
 """Requests to calls of the reader, with the limits checked first. Knows nothing of HTTP."""
 
 import hashlib
+from bisect import bisect_right
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from threading import Lock
 from typing import Any
 from uuid import uuid4
@@ -11,12 +12,12 @@ from cachetools import LRUCache, cached
 
 from midsight.core.errors import InputError, PromptTooLong
 from midsight.core.types import Document, as_documents
+from midsight.fixes.blind import Blind
 from midsight.integrations.server import schema
 from midsight.integrations.server.limits import Limits
 from midsight.reader import Reader
 
 _SLICE = 16_384  # characters counted at a time, so that counting can stop at a limit
-_KEEP_EVERY_DOCUMENT = {"none", "reorder", "steer"}
 _WARM_UP = "Which river flows through the town?", ["The river Olm does.", "Winters are long."]
 
 
@@ -37,7 +38,7 @@ class Service:
         self._fix_scorer = scorer
         self._name = getattr(reader.model or reader.engine, "name", reader.profile.model)
         # Counting again would be a large share of the cost of documents that are in the cache.
-        self._count = cached(LRUCache(4096), _digest, Lock())(self._count_slice)
+        self._count = cached(LRUCache(4096), _digest, Lock())(reader.count_tokens)
         answering = reader.fix(fix, scorer=scorer).scorers if reader.model else []
         for each in {self._scorer, *answering}:
             reader.rank(*_WARM_UP, each)
@@ -60,7 +61,9 @@ class Service:
         return Checked(documents, schema.Usage(total_tokens=total))
 
     def rerank(self, request: schema.RerankRequest, checked: Checked) -> schema.RerankReply:
-        ranking = self._reader.rank(request.query, checked.documents, self._scorer)
+        read = [self._start(d, request.max_tokens_per_doc) for d in checked.documents]
+        ranking = self._reader.rank(request.query, read, self._scorer)
+        cut = {*ranking.cut, *(i for i, d in enumerate(read) if d != checked.documents[i])}
         scores = ranking.relevance
         results = []
         for index in ranking.order[: request.top_n or None]:
@@ -68,7 +71,7 @@ class Service:
             if request.return_documents is not False:
                 sent = request.documents[index]
                 results[-1].document = {"text": sent} if isinstance(sent, str) else dict(sent)
-        warnings = [f"The scorer read only the start of document {index}." for index in ranking.cut]
+        warnings = [f"The scorer read only the start of document {index}." for index in sorted(cut)]
         return schema.RerankReply(
             id=str(uuid4()),
             model=self._name,
@@ -90,6 +93,7 @@ class Service:
             checked.documents,
             request.fix or self._fix,
             max_new_tokens=request.max_new_tokens or usual,
+            budget=request.budget,
             on_text=on_text,
             scorer=self._fix_scorer,
         )
@@ -100,11 +104,14 @@ class Service:
     def _check_window(self, request: schema.AnswerRequest, tokens: int) -> None:
         """The engine would refuse such a prompt too, but only after scoring every document."""
         reader, window = self._reader, self._reader.window
-        steps = {step.name for step in reader.fix(request.fix or self._fix).fixes}
-        if window and tokens > window and steps <= _KEEP_EVERY_DOCUMENT:
+        if not (fix := request.fix or self._fix) or request.budget:  # these make room
+            return
+        stack = reader.fix(fix)
+        apart = any(isinstance(step, Blind) for step in stack.fixes)
+        if window and tokens > window and not (stack.drops or apart):
             raise PromptTooLong(
                 f"The request has {tokens:,} tokens, and the model's window is {window:,}. "
-                "Send fewer documents, or use the fix focus."
+                "Send fewer documents, give a budget, or name no fix."
             )
 
     def _tokens(self, texts: list[str], limit: int) -> int:
@@ -116,10 +123,13 @@ class Service:
                 break
         return total
 
-    def _count_slice(self, text: str) -> int:
-        """With no local model there is no tokenizer, and four bytes count as a token."""
-        engine = self._reader.engine
-        return len(engine.tokens.plain(text)) if engine else -(-len(text.encode()) // 4)
+    def _start(self, document: Document, tokens: int | None) -> Document:
+        """`document` with no more of its text than has `tokens` tokens."""
+        text, count = document.text, self._reader.count_tokens
+        if tokens is None or count(text) <= tokens:
+            return document
+        size = bisect_right(range(1, len(text)), tokens, key=lambda stop: count(text[:stop]))
+        return replace(document, text=text[:size])
 
 
 def _digest(text: str) -> bytes:

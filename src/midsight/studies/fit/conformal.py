@@ -2,9 +2,24 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from fractions import Fraction
+from pathlib import Path
+from typing import Any
+
+import numpy as np
 
 from midsight.core.errors import InputError
+from midsight.core.profile import Profile
+from midsight.core.types import Dataset, Example
+from midsight.fixes.base import Stack
+from midsight.fixes.focus import Focus
+from midsight.fixes.weigh import Weigh
+from midsight.reader import Reader
+from midsight.runs.execute import Execution, execute
+from midsight.runs.store import Result, open_run
+from midsight.runs.study import Cost, Study
+from midsight.studies import stats
 
 
 def questions_needed(recall: float) -> int:
@@ -21,3 +36,42 @@ def conformal_margin(needed: Sequence[float], recall: float) -> float:
     """
     rank = math.ceil((len(needed) + 1) * Fraction(str(recall)))
     return math.ceil(sorted(needed)[rank - 1] * 1000) / 1000
+
+
+def one_pass(reader: Reader, example: Example) -> Cost:
+    return Cost(1, sum(reader.count_tokens(document.content) for document in example.documents))
+
+
+@dataclass(frozen=True)
+class Behind:
+    """The task that saves how far each document of one question is behind the best."""
+
+    def run(self, reader: Reader, unit: Example, earlier: dict[str, Any] | None) -> Result:
+        case = reader.case(unit.question, unit.documents, history=unit.history)
+        scores = case.scores(reader.scorer(), tuple(range(len(unit.documents))))
+        return Result({"behind": scores.behind.tolist()})
+
+    def cost(self, reader: Reader, unit: Example) -> Cost:
+        return one_pass(reader, unit)
+
+
+def promised(
+    reader: Reader, dataset: Dataset, recall: float, runs: Path | None, execution: Execution
+) -> Profile:
+    """The reader's profile with `focus` set on `dataset`, which nothing was fitted on."""
+    examples = dataset.examples
+    study = Study("fit", Behind(), examples, {"data": dataset.digest(), "part": "margin"})
+    with open_run(execute(study, reader, runs and runs / "margin", execution)) as store:
+        found = [(examples[number], np.array(unit["behind"])) for number, unit in store.results()]
+    margin = conformal_margin([behind[list(e.gold)].max() for e, behind in found], recall)
+    kept = [
+        np.average(behind <= margin, weights=[len(d.content) or 1 for d in example.documents])
+        for example, behind in found
+    ]
+    promise = {
+        "recall": recall,
+        "questions": len(found),
+        "text_kept": stats.proportion(kept).json(),
+    }
+    fix = Stack((Focus(margin=margin), Weigh()))
+    return replace(reader.profile, fix=str(fix), evidence={"promise": promise})
