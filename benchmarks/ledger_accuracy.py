@@ -1,29 +1,24 @@
 """Is the first citation right, on ledgers that `bean-example` makes from seeds?
 
-    python benchmarks/ledger_accuracy.py [--seeds 101,102,103] [--plain N] [--model M]
+    python benchmarks/ledger_accuracy.py [--seeds 101,102,103]
 
-The truth is read with Beancount itself, not through Midsight. `--plain N` also puts N recency
-questions to the model with six entries in a plain prompt, beside the tool's own answers.
+The truth is read with Beancount itself, not through Midsight.
 """
 
 import argparse
 import logging
 import random
 import tempfile
-from collections import defaultdict
+from collections import Counter, defaultdict
 from datetime import date
-from functools import cache
 from pathlib import Path
 
 from beancount import loader
 from beancount.core import data
 from beancount.scripts.example import write_example_file
+from scipy.stats import binomtest
 
-import midsight
-from midsight.data.ledger_questions import DATE_ORDER, SHUFFLED, ledger_dataset
 from midsight.ledger import open_ledger
-from midsight.studies import stats
-from midsight.text.quantities import holds_amount
 
 BY_DAY = (
     "How much did I pay {who} on {day}?",
@@ -51,7 +46,6 @@ LATEST = (
 )
 LATEST_BEFORE = ("What was my last {who} payment before {day}?", "Latest {who} entry as of {eve}")
 PRICE = ("What is the current price of {who}?", "What's the latest {who} price?")
-BALANCE = ("What is the latest balance of {who}?", "What is the current {who} balance?")
 DAYS = ("%Y-%m-%d", "%B %d, %Y", "%d %B %Y", "%b %d %Y", "%Y/%m/%d")
 MONTHS = ("%B %Y", "%b %Y", "%Y-%m", "%m/%Y", "%B of %Y")
 
@@ -74,8 +68,6 @@ def questions(path, rng):
             series["payee", entry.payee].append(entry)
         elif isinstance(entry, data.Price):
             series["price", entry.currency].append(entry)
-        elif isinstance(entry, data.Balance) and entry.amount.currency == "USD":
-            series["balance", entry.account].append(entry)
 
     def ask(forms, name, entry):
         first = name.split()[0]
@@ -90,7 +82,7 @@ def questions(path, rng):
         return {e.meta["lineno"] for e in entries if e.date == entries[-1].date}
 
     for (what, name), entries in series.items():
-        forms = {"payee": LATEST, "price": PRICE, "balance": BALANCE}[what]
+        forms = {"payee": LATEST, "price": PRICE}[what]
         yield "recency", ask(forms, name, entries[-1]), last_day(entries)
         for entry in rng.sample(entries, min(2, len(entries))) if what == "payee" else ():
             if earlier := [other for other in entries if other.date < entry.date]:
@@ -104,45 +96,24 @@ def questions(path, rng):
                     yield "look-up", ask(forms, name, entry), {entry.meta["lineno"]}
 
 
-def against_plain(path, ledger, reader, count):
-    """(the tool is right, the plain prompt is right), both judged by the amount in the text."""
-    examples = ledger_dataset(path, questions=5 * count, documents=6).examples
-    for example in [e for e in examples if e.kind in (SHUFFLED, DATE_ORDER)][:count]:
-        plain = reader.answer(example.question, example.documents, "none", max_new_tokens=32)
-        texts = ledger.ask(example.question).text, plain.text
-        yield [float(holds_amount(text, example.answers)) for text in texts]
-
-
 def main():
     parser = argparse.ArgumentParser()
     parser.add_argument("--seeds", default="101,102,103")
-    parser.add_argument("--model", default="HuggingFaceTB/SmolLM2-135M-Instruct")
-    parser.add_argument("--plain", type=int, default=0, metavar="N")
-    arguments = parser.parse_args()
     logging.disable()
-    reader = cache(lambda: midsight.load(arguments.model))
-    seeds, right, pairs, ties = arguments.seeds.split(","), defaultdict(list), [], 0
+    marks = defaultdict(list)
     with tempfile.TemporaryDirectory() as folder:
-        for seed in map(int, seeds):
+        for seed in map(int, parser.parse_args().seeds.split(",")):
             path = make_ledger(seed, folder)
-            ledger = open_ledger(path, reader)
+            ledger = open_ledger(path)
             for kind, question, lines in questions(path, random.Random(seed)):
                 answer = ledger.ask(question)
-                right[kind].append(float(bool(answer.sources) and answer.sources[0].line in lines))
-                ties += answer.scorer is not None
-                if not right[kind][-1]:
-                    print(f"missed: {question} -> {answer.text[:160]}")
-            if arguments.plain:
-                pairs += against_plain(path, ledger, reader(), arguments.plain // len(seeds))
-    for kind, values in right.items():
-        estimate = stats.percent(stats.proportion(values).json())
-        print(f"- First citation right, {kind}: {sum(values):.0f} of {len(values)}, {estimate}")
-    print(f"- The model broke a tie in {ties} of them")
-    if pairs:
-        ours, plain = zip(*pairs, strict=True)
-        shares = (stats.percent(stats.proportion(side).json()) for side in (ours, plain))
-        print("- Recency, amount right: default {}, plain {}".format(*shares), end="")
-        print(f"; difference {stats.points(stats.difference(ours, plain).json())}, n={len(pairs)}")
+                right = answer.sources and answer.sources[0].line in lines
+                marks[kind].append("right" if right else "wrong" if answer.sources else "declined")
+                if not right:
+                    print(f"{marks[kind][-1]}: {question} -> {answer.text[:160]}")
+    for kind, values in marks.items():
+        low, high = binomtest(values.count("right"), len(values)).proportion_ci(method="wilson")
+        print(f"- {kind}: {dict(Counter(values))}; right in {low:.1%} to {high:.1%}")
 
 
 if __name__ == "__main__":

@@ -42,7 +42,10 @@ def main():
     for part, question, *queries in (line.split("\t") for line in lines):
         if arguments.part in (None, part):
             readings = [
-                {abs(v) if isinstance(v, Decimal | int) else str(v) for (v,) in reference.execute(q)}
+                {
+                    abs(v) if isinstance(v, Decimal | int) else str(v)
+                    for (v,) in reference.execute(q)
+                }
                 for q in queries
             ]
             answer = ledger.ask(question, today=TODAY)

@@ -1,29 +1,29 @@
-"""A question on 50,000 transactions against the same on 1,000, once both ledgers are loaded.
+"""The command's processor time for a question on 50,000 transactions, against `bean-query`'s.
 
-Both ledgers cover the same ten years with the same payees, so the larger has 50 times the matches
-for everything but the monthly bill. No question here needs the model.
+Both start afresh, and take turns. `bean-query` runs the query that Midsight showed, once with
+Beancount's pickle cache switched off and once from that cache, which Midsight never reads.
 """
 
+import json
+import os
 import random
+import resource
+import subprocess
+import sys
 import tempfile
 from datetime import date, timedelta
 from pathlib import Path
+from statistics import median
 
-from harness import QUICK, compare, measure, note
+from harness import QUICK
 
-from midsight.ledger import open_ledger
-
-SMALL, LARGE = 1000, 3000 if QUICK else 50_000
-ROUNDS = 5 if QUICK else 300
+SIZE, ROUNDS = (3000, 1) if QUICK else (50_000, 3)
 SHOPS = [f"{a}{b} Market" for a in ("Al", "Bo", "Cu", "Di", "Em") for b in ("ra", "lo", "mi", "tu")]
-QUESTIONS = {
-    "look-up": "How much did I pay Verizon in March 2016?",
-    "latest": "What was my latest Verizon bill?",
-    "latest among many": "How much were my most recent groceries?",
-    "balance": "What was my checking balance on 2016-03-01?",
-    "unknown payee": "What was my latest Netflix bill?",
-    "a month's total, citing every match": "How much did I spend on groceries in March 2016?",
-}
+QUESTIONS = (
+    "What was my latest Verizon bill?",
+    "How much did I spend at the supermarket in 2016?",  # loads both encoders
+    "What is my checking balance?",  # cites every entry
+)
 
 
 def write_ledger(path, count):
@@ -46,31 +46,34 @@ def write_ledger(path, count):
     return path
 
 
-with tempfile.TemporaryDirectory() as folder:
-    ledgers = {}
-    for size in (SMALL, LARGE):
-        file = write_ledger(Path(folder) / f"{size}.beancount", size)
-        loading = measure(lambda file=file: open_ledger(file))
-        ledgers[size] = loading.result
-        assert not loading.result.errors
-        note(f"Loading and indexing {size:,} transactions takes {loading.seconds:.2g} s")
-
-
-def asking(size, question):
-    return lambda _: [ledgers[size].ask(question).status for _ in range(ROUNDS)]
-
-
-def same(ours, theirs):
-    assert ours == theirs
-
-
-for name, question in QUESTIONS.items():
-    compare(
-        f"ledger, {name}: {ROUNDS} questions on {LARGE:,} transactions",
-        asking(LARGE, question),
-        f"on {SMALL:,}",
-        asking(SMALL, question),
-        repeats=5,
-        target="at least 0.5×",
-        check=same,
+def timed(*command, **environment):
+    before = resource.getrusage(resource.RUSAGE_CHILDREN)
+    done = subprocess.run(
+        [sys.executable, "-m", *command],
+        capture_output=True,
+        check=True,
+        env=os.environ | environment,
     )
+    after = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime, done.stdout
+
+
+with tempfile.TemporaryDirectory() as folder:
+    plain, cached = (write_ledger(Path(folder) / f"{n}.beancount", SIZE) for n in ("a", "b"))
+    timed("beanquery", cached, "SELECT count(*)")
+    for question in QUESTIONS:
+        rounds = []
+        for _ in range(ROUNDS):
+            ours, output = timed("midsight", "ledger", plain, question, "--json")
+            answer = json.loads(output)
+            assert answer["status"] == "answered"
+            cold, table = timed(
+                "beanquery", plain, answer["query"], BEANCOUNT_DISABLE_LOAD_CACHE="1"
+            )
+            assert answer["rows"][0][1].split()[0] in table.decode()
+            warm, _ = timed("beanquery", cached, answer["query"])
+            rounds.append((ours, cold, warm, ours / cold, ours / warm))
+        cells = (
+            f"{median(c):.1f} ({min(c):.1f} to {max(c):.1f})" for c in zip(*rounds, strict=True)
+        )
+        print(f"| {question} | {' | '.join(cells)} |", flush=True)

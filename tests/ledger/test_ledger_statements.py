@@ -10,8 +10,7 @@ import pytest
 
 from midsight.cli.main import main
 from midsight.core.errors import InputError
-from midsight.ledger import Ledger, Statement, open_ledger, read_statement
-from midsight.ledger.journal import Entry, Journal, Posting
+from midsight.ledger import Statement, open_ledger, read_statement
 from midsight.ledger.statement import Row
 
 FOLDER = Path(__file__).parent
@@ -158,7 +157,7 @@ def test_the_scorer_breaks_a_tie(tmp_path, payee):
     assert (found.matched[0][1].entry.payee, found.scorer) == (payee, "fake")
 
 
-def test_pairing_is_the_best_of_all_pairings():
+def test_pairing_is_the_best_of_all_pairings(write):
     rng = random.Random(0)
 
     def draw():
@@ -171,13 +170,74 @@ def test_pairing_is_the_best_of_all_pairings():
 
     for _ in range(40):
         rows, moves = draw(), draw()
-        entries = tuple(
-            Entry("transaction", day, "f", line, "", "", (Posting("A:B", "assets", number, "USD"),))
-            for line, (day, number) in enumerate(moves)
-        )
+        ledger = write("".join(f'{day} * ""\n  Assets:B {n} USD\n  Income:A\n' for day, n in moves))
         statement = Statement("s", tuple(Row(line, *row) for line, row in enumerate(rows)))
-        matched = Ledger(Journal(entries)).reconcile(statement, "A:B", days=3).matched
+        matched = open_ledger(ledger).reconcile(statement, "Assets:B", days=3).matched
         assert len({move.entry.line for _, move in matched}) == len(matched)
-        ours = merit((rows[row.line], moves[move.entry.line]) for row, move in matched)
+        ours = merit((rows[row.line], (move.entry.date, move.amount)) for row, move in matched)
         assert ours[0] == len(matched)
         assert ours == max(merit(zip(rows, order, strict=True)) for order in permutations(moves))
+
+
+@pytest.mark.parametrize(
+    ("case", "amounts", "currency", "note"),
+    [
+        ("fee-column", "1000 -101.50 -6.20", "EUR", "(Fee) is taken off"),
+        ("sum-is-balance", "1000 -600 -6.20", "", "the amounts are in column 3 (Movement)"),
+        ("naira-sign", "450000 -120000 -3500", "NGN", ""),
+        ("reverted-row", "1000 -6.20", "EUR", "'REVERTED' on line 3"),
+        ("dk-direction", "1000 -600 -6.20", "", ""),
+        ("trailing-cr", "40 -80 -6.20", "", ""),
+    ],
+)
+def test_columns_that_change_an_amount(case, amounts, currency, note):
+    statement = read_statement(FOLDER / "statements" / f"{case}.csv")
+    assert [row.amount for row in statement.rows] == list(map(Decimal, amounts.split()))
+    assert statement.rows[0].currency == currency
+    assert note in " ".join(statement.notes)
+
+
+@pytest.mark.parametrize("fault", ["none", "fee", "unsigned", "swapped", "unposted"])
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_running_balance_settles_columns_of_any_name(tmp_path, fault, order):
+    rng = random.Random(fault)
+    for _ in range(10):
+        balance, lines, truth = Decimal(rng.randrange(10**6)) / 100, [], []
+        for day in range(1, 13):
+            amount = Decimal(rng.randrange(1, 10**5)) / 100 * (-1 if day % 3 else 1)
+            fee = Decimal(rng.randrange(1, 300) * (fault == "fee" and day % 2)) / 100
+            posted = fault != "unposted" or day not in (4, 9)
+            balance += (amount - fee) * posted
+            truth += [amount - fee] * posted
+            shown = abs(amount) if fault == "unsigned" else amount
+            cells = [f"{shown:.2f}", f"{balance:.2f}" * posted][:: -1 if fault == "swapped" else 1]
+            lines.append(f"2024-03-{day:02},{'XY'[amount > 0]},{cells[0]},{fee:.2f},{cells[1]}")
+        statement = read(tmp_path, "\n".join(["Date,Kulcs,Amount,Dij,Egyenleg", *lines[::order]]))
+        assert [row.amount for row in statement.rows] == truth[::order]
+        assert bool(statement.notes) == (fault != "none")
+
+
+@pytest.mark.parametrize(
+    ("text", "message", "columns", "last"),
+    [
+        ("Amount,Fee\n2024-03-04,-9,1.50", "fee=3 to take them off", {"fee": "3"}, "-10.50"),
+        ("Amount,Fee\n2024-03-04,-9,1.50", "or fee=none", {"fee": "none"}, "-9"),
+        ("Amount,Balance\n2024-03-04,-1,50\n2024-03-05,-2,7", "csv:3", {"balance": "none"}, "-2"),
+    ],
+)
+def test_what_no_balance_settles_needs_an_option(tmp_path, text, message, columns, last):
+    with pytest.raises(InputError, match=message):
+        read(tmp_path, f"Date,{text}")
+    assert read(tmp_path, f"Date,{text}", columns=columns).rows[-1].amount == Decimal(last)
+
+
+def test_a_missing_row_and_an_unused_column_are_noted(tmp_path):
+    rows = [f"2024-03-0{day},-1,{20 - day}" for day in (1, 2, 3, 5, 6)]
+    assert "on line 5" in read(tmp_path, "\n".join(["Date,Amount,Balance", *rows])).notes[0]
+    assert "column 3 (Dij)" in read(tmp_path, "Date,Amount,Dij\n2024-03-04,-9,1.50").notes[0]
+
+
+def test_unknown_direction_marks_are_caught_by_the_ledger(tmp_path):
+    text = "Date,Amount,Irany\n2024-03-15,2100.00,J\n2024-03-20,64.30,T\n"
+    with pytest.raises(InputError, match="the ledger has line 3 with the other"):
+        open_ledger(MAIN).reconcile(read(tmp_path, text), "Checking")

@@ -54,7 +54,7 @@ def ledger_dataset(
     notes += [f"Ledger error: {error}" for error in journal.errors[:5]]
     if len(journal.errors) > 5:
         notes.append(f"The ledger has {len(journal.errors) - 5} more errors; bean-check lists all.")
-    return Dataset(Path(path).name, examples, notes=tuple(notes), fixes=FIXES)
+    return Dataset(Path(path).name, examples, notes=tuple(notes), fixes=FIXES, generated=True)
 
 
 def abbreviated(name: str) -> str:

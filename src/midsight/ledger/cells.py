@@ -1,12 +1,12 @@
 """A statement's column of dates or amounts. One spelling holds for the whole column."""
 
 import re
+import unicodedata
 from collections.abc import Callable, Mapping, Sequence
 from datetime import date, datetime
 from decimal import Decimal
 from functools import cache
 from itertools import pairwise
-import unicodedata
 
 from babel import Locale
 from babel.dates import get_day_names, get_month_names

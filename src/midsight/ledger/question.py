@@ -22,7 +22,8 @@ _CUES = {
     "paycheck": "paycheck paychecks paycheque payslip paystub",
     "refund": "refund refunds refunded",
     "transfer": "transfer transfers transferred move moved",
-    "contribute": "contribute contributed contribution contributions put save saved invest invested",
+    "contribute": "contribute contributed contribution contributions put save saved invest "
+    "invested",
     "deposit": "deposit deposits deposited",
     "withdraw": "withdraw withdrew withdrawn withdrawal withdrawals",
     "sell": "sell sold",
@@ -63,16 +64,17 @@ _IDIOMS = {
     r"(came|come|went|go)(?= into)": "deposit",
     r"put(?= on\b)": "charged",
     r"(each|every|per|a) month": "monthly",
-    r"(do|did) (i|we) (still |currently )?have(?! to)|(is|was|what'?s)( there)?(?= in\b)": "balance",
+    r"(do|did) (i|we) (still |currently )?have(?! to)": "balance",
+    r"(is|was|what'?s)( there)?(?= in\b)": "balance",
     r"for (the )?tax year|(?<=in )(the )?tax year": "for",
 }
 _KEPT = {"networth", "payment", "payoff", "bill"}
 """Words that are cues by themselves."""
 _LEADS = "at on for in from to into with using of by during toward towards"
 _FILLERS = (
-    "a an the my our me us i ive we weve you it its this that there what which who how much "
-    "did was were been be has have had can could would please tell show list find "
-    "so now right currently current still any anything about time amount money gross big large go went"
+    "a an the my our me us i ive we weve you it its this that there what which who how much did "
+    "was were been be has have had can could would please tell show list find so now right "
+    "currently current still any anything about time amount money gross big large go went"
 )
 _THINGS = (
     "bill bills purchase purchases order orders visit visits account accounts premium premiums "
@@ -81,9 +83,10 @@ _THINGS = (
 """They say nothing beside a name, as in "phone bill", and must be a name when alone."""
 _MODIFIERS = {"income", "transfer", "payment", "balance", "deposit", "refund", "purchase"}
 _BEYOND = (
-    "and or not no never except excluding without besides but other than versus vs compare average "
-    "avg mean median per each every most least more less top second third previous next will should "
-    "if why percent percentage day days week weeks month months year years didnt dont havent"
+    "and or not no never except excluding without besides but other than versus vs compare "
+    "average avg mean median per each every most least more less top second third previous next "
+    "will should if why percent percentage day days week weeks month months year years didnt dont "
+    "havent"
 )
 _NUMBER = r"(\d{1,3}(?:,\d{3}){1,4}(?:\.\d\d?)?|\d{1,12}(?:[.,]\d\d?)?)(?![\w/-]|[.,]\d)"
 _SIGNS = {"over": ">", "above": ">", "more than": ">", "at least": ">=", "exactly": "="}

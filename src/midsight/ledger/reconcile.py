@@ -119,8 +119,8 @@ def reconcile(
     if lines := listed(sorted({unmatched[at].line for at, _ in opposite})):
         if pairs and not statement.signed and len({row.amount > 0 for row in rows}) == 1:
             raise InputError(
-                f"{statement.file}: the amounts have one sign, but the ledger has line {lines} with "
-                "the other. Mark the debits with a minus, or in a column of D and C."
+                f"{statement.file}: the amounts have one sign, but the ledger has line {lines} "
+                "with the other. Mark the debits with a minus, or in a column of D and C."
             )
         cure = "" if statement.signed or charges else ": try --charges positive"
         notes.append(f"Line {lines} would match with the sign reversed{cure}.")

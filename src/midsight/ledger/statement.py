@@ -162,8 +162,8 @@ def _checked(
         )
     if fee in numbers:
         raise InputError(
-            f"{table.name}: no running balance shows whether the amounts include the fees in {fee}. "
-            f"Pass --columns fee={table.places['fee'][0] + 1} to take them off, or fee=none."
+            f"{table.name}: no running balance shows whether the amounts include the fees in "
+            f"{fee}. Pass --columns fee={table.places['fee'][0] + 1} to take them off, or fee=none."
         )
     if unused := [t for t, c in numbers.items() if t != balance and any(n and n % 1 for n in c)]:
         notes.append(f"The amounts are from {own}. Not used: {', '.join(unused)}.")
