@@ -20,7 +20,10 @@ def overlap(reference: Reference, terms: Terms) -> list[int] | bool | None:
     novel = content(reference.novel) or reference.novel
     agreement = [_agreement(reference, term, terms) for term in novel]
     maybe = any(None in row for row in agreement) or _abbreviates(reference, terms)
-    if not any(True in row for row in agreement):
+    given = reference.setting.given
+    agreed = {term.key for term, row in zip(novel, agreement, strict=True) if True in row}
+    restates = agreed <= given and keys(novel) - given and keys(terms) - given
+    if not agreed or restates:
         return None if maybe else False
     if reference.is_name:
         found_name = _by_name(reference, terms)

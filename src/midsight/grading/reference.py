@@ -60,7 +60,7 @@ class Reference:
         if wanted.key == term.key:
             return True if not names or self.terms.index(wanted) == at == 0 else None
         short, long = sorted((wanted.text, term.text), key=len)
-        words = wanted.kind is term.kind is Kind.WORD
+        words = wanted.kind is term.kind is Kind.WORD and term.key not in self.setting.asked
         return (
             None
             if words and len(short) > 3 and long.startswith(short[: max(4, len(short) - 2)])

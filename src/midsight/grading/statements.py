@@ -33,6 +33,8 @@ def said(reply: str, language: Language, citations: bool = False) -> list[Term]:
     terms = list(read(_BRACKETED.sub(" (source 0) ", text), language))
     for match in reversed(list(_CITATION.finditer(kinds(terms)))):
         terms[match.start() : match.end()] = [Term(Kind.SOURCE, "", "")]
+    for match in reversed(list(re.finditer(r"(?<=S\()w:", kinds(terms)))):  # [1](Title: ...)
+        del terms[match.start() : match.end()]
     return terms
 
 
