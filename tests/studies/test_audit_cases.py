@@ -70,7 +70,7 @@ def say(how, prompt):
         "rambles": f"The answer is {gold}." + " Have a pleasant journey today." * 20,
         "first-wins": "As I read it, " + SENTENCE.format(next(iter(gates.values()))),
         "names-slot": f"Document [{slot}] says: " + SENTENCE.format(gold),
-        "rephrases": gold if slot % 2 else f"If I am not mistaken, you need to head for {gold}.",
+        "rephrases": gold if slot % 2 else f"My reading is that you need to head for {gold}.",
         "small-gain": gold if slot == 1 or zlib.crc32(prompt.encode()) % 4 else "I cannot tell.",
     }.get(how, gold)
 

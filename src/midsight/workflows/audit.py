@@ -142,14 +142,14 @@ def audit(
         store.keep("trusted", trust_context)
         if price:
             store.keep("price", price)
-        grader.grade(store)
+        grader.grade(store, range(0))  # so that no grade of an earlier metric stands
         study = prepare(planned, reader, store)
     if study is not None:
         if until_sure:
             study = replace(study, rounds=partial(rounds, study.units, grader, margin))
         execute(study, reader, folder, execution)
-        with start_run(folder, header) as store:
-            grader.grade(store)
+    with start_run(folder, header) as store:
+        grader.grade(store)
     return finish(folder, renew_profile=True)
 
 

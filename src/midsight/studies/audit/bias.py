@@ -45,6 +45,11 @@ class Pairs:
         return np.clip(0, self.least, self.most)
 
     @cached_property
+    def doubt(self) -> float:
+        """The most that the unsure can add to a pair's mean lead."""
+        return float(np.nan_to_num(present_mean(self.most - self.even, 0)).max())
+
+    @cached_property
     def deviation(self) -> float:
         """The usual one of a lead, with one win and one loss added."""
         squares = np.nansum(np.square(self.even), 0).mean()
@@ -66,6 +71,8 @@ class Spread:
     """The smallest p that some grading of the unsure gives."""
     even_high: float
     """The interval's upper end if the unsure made no gap."""
+    doubt: float
+    """The gap that the unsure alone could make."""
     proven: float
     """The gap that the settled grades show whatever the unsure are."""
     error: float
@@ -120,6 +127,7 @@ def spread(table: Bounds | ArrayLike, margin: float, seed: int = 0) -> Spread:
         p(pairs.least),
         p(pairs.most),
         highest(pairs.even) if pairs.table.unsure.any() else high,
+        pairs.doubt,
         float(present_mean(pairs.least, 0).max()),
         float(pairs.deviation / np.sqrt(n)),
         # A gap g adds g² to the mean of d².

@@ -30,8 +30,9 @@ def continues(planned: AuditPlan, header: Mapping[str, Any], store: Store) -> bo
         return False
     if old["data"] == new["data"]:
         return True
+    grows = new["questions"] > old["questions"] and store.numbers()
     known_tuning = store.kept("held out") or not store.kept("tuned")
-    return bool(new["questions"] > old["questions"] and known_tuning and arranged(planned, store))
+    return bool(grows and known_tuning and arranged(planned, store))
 
 
 def arranged(planned: AuditPlan, store: Store) -> AuditPlan | None:

@@ -89,6 +89,7 @@ def spread(table: Bounds | ArrayLike, margin: float) -> Spread:
         p,
         p_value(pairs.most) if unsure else p,
         highest(pairs.even, margin) if unsure else high,
+        pairs.doubt,
         float(np.nan_to_num(present_mean(pairs.least, 0), nan=-1).max()),
         pairs.deviation / np.sqrt(max(1, n)),
         None,

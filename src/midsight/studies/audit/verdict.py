@@ -141,8 +141,8 @@ def judge(
     if curve:
         headline = f"Biased: {_SHAPES[curve]}, by {size:.0f} points"
         return Verdict(BIASED, headline, seen, {"bias": bias})
-    swayed = found.least_p <= LEVEL or 100 * found.even_high < margin <= high
-    if swayed and 100 * found.proven < margin / 2:  # else more questions would show the bias
+    swayed = found.least_p <= LEVEL
+    if _hopeless(swayed, found.even_high, found.size.high, found.doubt, found.proven, margin):
         return _unsure(unsure, int((~np.isnan(table.low)).sum()))
     if high >= margin or swayed:
         text = f"{seen} Chance could explain that, but so could a bias of {margin:g} points."
@@ -204,8 +204,8 @@ def judge_changes(
         )
         return invalid("needs-no-documents", "the model answers alike with no documents", text)
     cleared = 100 * excess.high < margin
-    swayed = perhaps.low > 0 or (100 * even.high < margin and not cleared)
-    if (swayed and 100 * surely.value < margin / 2) or (
+    swayed, doubt = perhaps.low > 0, perhaps.value - even.value
+    if _hopeless(swayed, even.high, excess.high, doubt, surely.value, margin) or (
         cleared and closed.low.mean() - noise.high.mean() < _LEAST_GAIN
     ):
         unsure = int((changed.unsure | noise.unsure | closed.unsure).sum())
@@ -220,6 +220,17 @@ def judge_changes(
 def controls_hold(alone: Bounds, closed: Bounds) -> bool:
     """Whether the controls are passed beyond doubt, so that more of them would add nothing."""
     return share(alone).low >= _LEAST_ALONE and gain(alone, closed).low >= _LEAST_GAIN
+
+
+def _hopeless(
+    swayed: bool, even_high: float, high: float, doubt: float, proven: float, margin: float
+) -> bool:
+    """Whether unsure replies stand in the verdict's way, and more questions would not get past.
+
+    `swayed` says that some grading of them gives `biased`. The others are as in `Spread`.
+    """
+    blocked = 100 * even_high < margin <= 100 * high and 100 * doubt >= margin / 3
+    return (swayed or blocked) and 100 * proven < margin / 2
 
 
 def _by_slot(events: np.ndarray, slots: Sequence[int]) -> str | None:
