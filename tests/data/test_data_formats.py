@@ -80,6 +80,12 @@ def test_every_hop_is_gold_and_no_copy_is_mined(name):
     assert [sum(hop in text for text in texts(example)) for hop in HOPS] == [1, 1]
 
 
+def test_gold_that_was_found_by_its_answer_is_not_labelled():
+    assert load_examples(FILES / "musique.jsonl").labelled
+    found = load_examples(FILES / "longbench.jsonl")
+    assert (found.labelled, load_examples(found, documents=3).labelled) == (False, False)
+
+
 def test_what_is_particular_to_each_set():
     assert first(FILES / "musique.jsonl").answers == ("Orla Venn", "O. Venn")
     assert first(FILES / "longbench.jsonl").documents[0] == Document(HOPS[0], "Calder Yard")

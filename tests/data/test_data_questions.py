@@ -25,12 +25,15 @@ def folder(tmp_path):
     return tmp_path / "docs"
 
 
+def is_answering(prompt):
+    return prompt.startswith(writing.ANSWER[:20])
+
+
 def writer(prompt):
     valve = int(re.findall(r"valve V(\d+)", prompt)[-1])
-    answer = f"{100 + valve % 20} bar"
-    if prompt.startswith(writing.CHECK[:20]):
-        return f"It opens at {answer}."
-    return f"Answer: {answer}\nQuestion: At what pressure does valve V{valve} open?"
+    if is_answering(prompt):
+        return f"According to the text, valve V{valve} opens at {100 + valve % 20} bar."
+    return f"Question: At what pressure does valve V{valve} open?"
 
 
 def write(server, folder, **options):
@@ -48,7 +51,7 @@ def test_the_file_has_one_gold_and_answer_free_distractors(folder):
         holding = [holds_answer(d.text, example.answers) for d in example.documents]
         assert holding == [True] + [False] * 17
     assert "model-labelled" in data.notes[0]
-    assert not data.generated
+    assert (data.generated, data.labelled) == (False, False)
 
 
 def test_a_stopped_run_resumes_and_gives_the_same_file(folder):
@@ -88,45 +91,63 @@ def test_a_file_of_the_user_is_never_overwritten(folder):
             assert out.read_text() == before
 
 
-def test_a_writer_that_contradicts_itself_gives_nothing(folder):
+def test_a_writer_with_wrong_answers_gives_nothing(folder):
     def fickle(prompt):
-        return "9 bar" if prompt.startswith(writing.CHECK[:20]) else writer(prompt)
+        return "9 bar" if is_answering(prompt) else writer(prompt)
 
-    with FakeServer(fickle) as server, pytest.raises(InputError, match=r"another answer \(40\)"):
+    with FakeServer(fickle) as server, pytest.raises(InputError, match=r"asked about \(40\)"):
         write(server, folder, questions=5)
     assert not (folder.parent / "q.jsonl").exists()
 
 
-TEXT = "The laser bay holds 3 people, and has a rule on dust. Yes, the bay is cold."
+TEXT = "The laser bay in Larch House holds 3 people, at up to 19 degrees, and is free of dust."
+HOLDS = "How many people does the laser bay hold?"
 
 
 @pytest.mark.parametrize(
-    ("reply", "flaw"),
+    ("written", "answered", "kept"),
     [
-        ("Answer: 3 people\nQuestion: How many may be in the laser bay?", ""),
-        ('Sure!\n**Question:** "How many may be in the laser bay?"\n\n**Answer:** 3.', ""),
-        ("Question: How many may be in the laser bay? Answer: 3", ""),
-        ("I cannot help.", "not a question"),
-        ("Answer: 3\nQuestion: How many may be in the laser", "not a question"),
-        (f"Answer: {TEXT}\nQuestion: What of the laser bay?", "not short"),
-        ("Answer: 4 people\nQuestion: How many may be in the laser bay?", "not stand in the chunk"),
-        ("Answer: the laser bay\nQuestion: Which laser bay holds 3?", "stands in the question"),
-        ("Answer: Yes\nQuestion: Is the laser bay cold?", "stands in the question|yes or no"),
-        ("Answer: 3\nQuestion: How many are there?", "understood alone"),
-        ("Answer: 3\nQuestion: How many people does this bay hold?", "understood alone"),
-        ("Answer: dust\nQuestion: What laser bay rule is in the passage?", "understood alone"),
+        (HOLDS, "3 people", "3 people"),
+        (f'Sure!\n**Question:** "{HOLDS}" It is 3.', "**Answer:** 3.\nI hope so.", "3"),
+        ("How warm may the laser bay be?", "The text allows it up to 19 degrees.", "19 degrees"),
+        ("Where is the laser bay?", "The laser bay is located in Larch House.", "Larch House"),
+        ("What is the laser bay free of?", "Dust", "Dust"),
     ],
 )
-def test_which_questions_are_kept(reply, flaw):
-    found = writing.flaw(writing.Fact(Document(TEXT), "", TEXT), *writing.parse(reply))
-    assert re.search(flaw or "^$", found)
+def test_questions_that_are_kept(written, answered, kept):
+    fact, question = writing.Fact(Document(TEXT), "", TEXT), writing.question_in(written)
+    assert (question[0].isupper(), question[-1], question in written) == (True, "?", True)
+    assert writing.answer_in(answered, fact, question) == kept
+    assert writing.question_flaw(fact, question) == writing.answer_flaw(fact, question, kept) == ""
+
+
+@pytest.mark.parametrize(
+    ("written", "answered", "flaw"),
+    [
+        ("I cannot help.", "", "no question"),
+        ("How many are there?", "3", "understood alone"),
+        ("How many people does this bay hold?", "3", "understood alone"),
+        ("What laser bay rule is in the passage?", "dust", "understood alone"),
+        ("What of the laser bay?", TEXT, "not short"),
+        (HOLDS, "4 people", "does not stand in the sentence"),
+        (HOLDS, "", "does not stand in the sentence"),
+        (HOLDS, "19", "does not count"),
+        ("Which laser bay holds 3 people?", "the laser bay", "stands in the question"),
+    ],
+)
+def test_questions_that_are_not(written, answered, flaw):
+    fact, question = writing.Fact(Document(TEXT), "", TEXT), writing.question_in(written)
+    answer = writing.answer_in(answered, fact, question)
+    assert flaw in (
+        writing.question_flaw(fact, question) or writing.answer_flaw(fact, question, answer)
+    )
 
 
 def test_a_table_is_asked_about_row_by_row_and_text_stays_text():
     text = '# Rooms\n\n| Room | Most people |\n|---|---|\n| {0} "bay"\t | 3 at once |'
     [fact] = writing.facts([Document(text, "site")], 0)
     sentence = 'Room: {0} "bay"; Most people: 3 at once'
-    assert writing.to_write(fact).text.endswith(f'"Rooms"\nFact: {json.dumps(sentence)}')
+    assert writing.to_write(fact).text.startswith(f'Text on "Rooms": {json.dumps(sentence)}')
 
 
 def test_a_study_gets_the_same_examples_each_time_with_the_files_passed_over(folder, monkeypatch):

@@ -152,6 +152,8 @@ class Dataset:
     """The fixes that an audit of this data compares by default."""
     generated: bool = False
     """Whether a rule made the questions, so that they say little of the user's own."""
+    labelled: bool = True
+    """False if any gold was found by its answer, or named by the model that wrote the question."""
 
     def digest(self) -> str:
         """A hash of the examples, for a run's identity."""

@@ -83,7 +83,8 @@ def for_study(
     if questions and len(examples) < questions:
         notes.append(f"{questions:,} questions were asked for; the data gives {len(examples):,}.")
     notes += _notes(counts, miner)
-    return Dataset(name, tuple(examples), dict(left_out), tuple(notes), source.template)
+    data = Dataset(name, tuple(examples), dict(left_out), tuple(notes), source.template)
+    return replace(data, labelled=source.labelled and not counts["found"])
 
 
 def as_given(
@@ -103,6 +104,7 @@ def as_given(
             mined = miner.mine(example.question, size - len(own), taken, Leaks(example, own))
             counts["mined"] += len(mined)
             gold = own if row.labelled else [own[i] for i in _found(example)]
+            counts["found"] += bool(gold) and not row.labelled
             example = _with(example, _scatter(own[:size], mined, example, seed), gold)
         elif documents and len(example.documents) > documents:
             counts["cut"] += 1
@@ -115,7 +117,8 @@ def as_given(
             )
         examples.append(example)
     notes = (*source.notes, *_notes(counts, miner))
-    return Dataset(name, tuple(examples), {}, notes, source.template)
+    labelled = source.labelled and not counts["found"]
+    return Dataset(name, tuple(examples), {}, notes, source.template, labelled=labelled)
 
 
 def _notes(counts: Counter[str], miner: Miner) -> list[str]:

@@ -55,7 +55,7 @@ def load_examples(
         if sizes and (documents is None or sizes == {documents}) and (as_given or len(sizes) == 1):
             return replace(data, examples=data.examples[:questions])
         source = read_records(object_records(data.examples), data.name, {}, many_reports=False)
-        source = replace(source, template=data.template)
+        source = replace(source, template=data.template, labelled=data.labelled)
         built = build(source, data.name, questions, documents, seed)
         return replace(built, fixes=data.fixes, generated=data.generated)
     if not isinstance(data, str | os.PathLike):

@@ -22,14 +22,14 @@ from midsight.data.load import check_counts, load_examples
 from midsight.data.tables.formats.written import MODEL_LABELLED
 from midsight.runs.store import Result, Store, start_run
 from midsight.text.chunking import CHUNK_CHARACTERS
-from midsight.text.matching import holds_answer, words
+from midsight.text.matching import words
 from midsight.workflows.readers import as_reader
 
 TRIES = 10
 """The most sentences that are tried for each question asked for."""
-_LOCAL_BATCH = 8
+_LOCAL_BATCH = 16
 # To write, and to answer. A served model may reason first.
-_LOCAL_TOKENS, _SERVED_TOKENS = (64, 32), (2048, 2048)
+_LOCAL_TOKENS, _SERVED_TOKENS = (48, 40), (2048, 2048)
 
 Progress = Callable[[int, int], None]
 
@@ -79,7 +79,7 @@ def questions(
     settings = {
         "model": reader.describe()["model"],
         "chunks": _digest(*texts),
-        "prompts": _digest(writing.WRITE, writing.CHECK),
+        "prompts": _digest(writing.WRITE, writing.ANSWER),
         "seed": seed,
     }
     named = f"midsight-runs/questions-{_digest(json.dumps(settings))[:8]}/questions.jsonl"
@@ -151,24 +151,25 @@ class _Writer:
     store: Store
 
     def work(self, facts: dict[int, Fact]) -> None:
-        """Writes a question for each fact, then answers it from its chunk, and saves both."""
-        asking = [Request(writing.to_write(f), stop=writing.is_written) for f in facts.values()]
-        tries = {
-            number: {"written": reply.text, "answered": "", "failure": reply.failure}
-            for number, reply in zip(
-                facts, self.model.complete(asking, self.tokens[0]), strict=True
-            )
-        }
-        checking = {}
-        for number, fact in facts.items():
-            question, answer = writing.parse(tries[number]["written"] or "")
-            if not writing.flaw(fact, question, answer):
-                checking[number] = Request(writing.to_check(fact, question))
-        replies = self.model.complete([*checking.values()], self.tokens[1]) if checking else []
-        for number, reply in zip(checking, replies, strict=True):
-            tries[number] |= {"answered": reply.text, "failure": reply.failure}
+        """Writes a question on each sentence, then answers it from the chunk, and saves both."""
+        asking = [Request(writing.to_write(fact), stop=_has_question) for fact in facts.values()]
+        replies = self.model.complete(asking, self.tokens[0])
+        tries: dict[int, dict[str, Any]] = {}
+        answering = {}
+        for (number, fact), reply in zip(facts.items(), replies, strict=True):
+            tries[number] = {"written": reply.text, "answered": "", "failure": reply.failure}
+            if not writing.question_flaw(fact, question := writing.question_in(reply.text)):
+                answering[number] = Request(writing.to_answer(fact, question))
+        replies = self.model.complete([*answering.values()], self.tokens[1]) if answering else []
+        for number, reply in zip(answering, replies, strict=True):
+            answered = reply.text if reply.finished else ""  # half a number is no answer
+            tries[number] |= {"answered": answered, "failure": reply.failure}
         for number, data in tries.items():
             self.store.put(number, Result(data, complete=not data["failure"]))
+
+
+def _has_question(reply: str) -> bool:
+    return bool(writing.question_in(reply))
 
 
 def _collect(
@@ -195,14 +196,15 @@ def _collect(
             writer.work(batch)
             saved.update(batch)
         data = writer.store.data(number) or {}
-        question, answer = writing.parse(data["written"])
+        question = writing.question_in(data["written"])
+        answer = writing.answer_in(data["answered"], fact, question)
         keys = {tuple(words(question)), (fact.chunk, *words(answer))}
         if data["failure"]:
             rejected[f"the model gave no reply ({data['failure']:.200})"] += 1
-        elif reason := writing.flaw(fact, question, answer):
-            rejected[reason] += 1
-        elif not holds_answer(data["answered"], [answer]):
-            rejected["asked again with the chunk, the writer gave another answer"] += 1
+        elif flaw := writing.question_flaw(fact, question) or writing.answer_flaw(
+            fact, question, answer
+        ):
+            rejected[flaw] += 1
         elif keys & seen:
             rejected["it repeats another question"] += 1
         elif not (example := retriever.example(fact.chunk, question, answer, size)):

@@ -1,10 +1,10 @@
 """Public sets by name, fetched once and checked against their SHA-256."""
 
-import os
 from pathlib import Path
 from typing import NamedTuple
 
 from midsight.core.errors import InputError
+from midsight.core.files import cache_folder
 
 HOST = "https://raw.githubusercontent.com"
 
@@ -50,7 +50,7 @@ def download(name: str) -> Path:
 
     public = PUBLIC[name]
     url = f"{HOST}/{public.repository}/{public.commit}/{public.path}"
-    folder = Path(os.environ.get("MIDSIGHT_CACHE") or pooch.os_cache("midsight"))
+    folder = cache_folder()
     try:
         return Path(pooch.retrieve(url, f"sha256:{public.sha256}", Path(public.path).name, folder))
     except OSError as error:

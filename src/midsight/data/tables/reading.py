@@ -50,7 +50,8 @@ def read_records(
             rows.append(value if isinstance(value, Row) else plain_row(value, columns))
     rows, numbering = settle_numbers(rows, [place for place, _ in found])
     closed = bool(reading.reports) and not many_reports
-    return Source(rows, (*columns.notes, *numbering), reading.template, closed=closed)
+    notes = (*columns.notes, *numbering)
+    return Source(rows, notes, reading.template, closed=closed, labelled=reading.labelled)
 
 
 def _plain(record: Record, reading: Reading) -> list[Record]:

@@ -50,3 +50,5 @@ class Source:
     """Where to mine distractors, if not in the other rows."""
     closed: bool = False
     """Whether a question must stay among its own documents."""
+    labelled: bool = True
+    """False if a model wrote the questions and their labels."""

@@ -20,6 +20,7 @@ class Reading:
     """Whether a question on a report may stand among the documents of other reports."""
     reports: int = 0
     template: str | None = None
+    labelled: bool = True
 
 
 def flagged(gold: Iterable[Document], others: Iterable[Document]) -> list[dict[str, Any]]:

@@ -14,3 +14,4 @@ _NOTE = (
 def read(fields: Fields, reading: Reading) -> None:
     if isinstance(fields["labels"], str) and fields["labels"] == MODEL_LABELLED:
         reading.columns.note(_NOTE)
+        reading.labelled = False
