@@ -18,6 +18,7 @@ from statistics import median
 from harness import QUICK
 
 SIZE, ROUNDS = (3000, 1) if QUICK else (50_000, 3)
+LINE = "- {} takes {} s; bean-query {} s, or {} s from its cache; ratios {} and {}"
 SHOPS = [f"{a}{b} Market" for a in ("Al", "Bo", "Cu", "Di", "Em") for b in ("ra", "lo", "mi", "tu")]
 QUESTIONS = (
     "What was my latest Verizon bill?",
@@ -76,4 +77,4 @@ with tempfile.TemporaryDirectory() as folder:
         cells = (
             f"{median(c):.1f} ({min(c):.1f} to {max(c):.1f})" for c in zip(*rounds, strict=True)
         )
-        print(f"| {question} | {' | '.join(cells)} |", flush=True)
+        print(LINE.format(question, *cells), flush=True)

@@ -36,9 +36,7 @@ def meant(phrase: str, accounts: Collection[str]) -> tuple[dict[str, bool], list
     chances = embedder.entailment(pairs + [pair[::-1] for pair in pairs]).reshape(2, -1, 2)
     covered, possible = {}, []
     for account, (leaf, full), (to_leaf, to_full) in zip(tried, *chances, strict=True):
-        synonym = any(
-            (cosines[ordered.index(account)] >= _SAME) & (np.array([leaf, full]) >= _LIKELY)
-        )
+        synonym = cosine[account] >= _SAME and leaf >= _LIKELY
         # "Auto fuel" entails "car" through its parent alone, and Food under Dog is no "groceries".
         if synonym or (leaf >= _ENTAILED and full >= _ENTAILED - 0.05):
             covered[account] = to_full >= _POSSIBLE or to_leaf >= _ENTAILED
