@@ -10,7 +10,6 @@ from typing import Any
 
 from midsight.core.errors import InputError
 from midsight.core.prompt import TemplateLike
-from midsight.core.types import Dataset
 from midsight.data.load import load_examples
 from midsight.data.tables.downloads import PUBLIC
 from midsight.fixes.base import FixLike
@@ -124,7 +123,7 @@ def audit(
         seed=seed,
         gap=gap,
         until_sure=until_sure,
-        own_labels=corpus is None and _has_own_labels(dataset),
+        own_labels=dataset.labelled and not (corpus or dataset.generated or dataset.name in PUBLIC),
     )
     folder, header = find_run(planned, reader, out)
     if dry_run:
@@ -151,9 +150,3 @@ def audit(
     with start_run(folder, header) as store:
         grader.grade(store)
     return finish(folder, renew_profile=True)
-
-
-def _has_own_labels(dataset: Dataset) -> bool:
-    """Gold that was found by its answer says nothing of the other documents that are needed."""
-    found = any("for want of a label" in note for note in dataset.notes)
-    return not (dataset.generated or dataset.name in PUBLIC or found)

@@ -252,7 +252,7 @@ class _Work:
         found = {}
         for (plan, first), second in zip(cut.items(), again, strict=True):
             if not (second.failure or "").startswith("error"):  # which another try may mend
-                self.rooms[plan] = room
+                self.rooms[plan] = max(room, self.reader.max_new_tokens)
             if not second.failure or first.failure:
                 found[plan] = replace(second, states=first.states)
         return found

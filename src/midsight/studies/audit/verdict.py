@@ -139,7 +139,9 @@ def judge(
     if unsure:
         seen += f" The interval holds however the unsure replies ({unsure:,}) are graded."
     if curve:
-        headline = f"Biased: {_SHAPES[curve]}, by {size:.0f} points"
+        # A run stops when its gap looks largest, so that figure alone would mislead.
+        by = f"{low:.0f} to {high:.0f}" if until_sure else f"{size:.0f}"
+        headline = f"Biased: {_SHAPES[curve]}, by {by} points"
         return Verdict(BIASED, headline, seen, {"bias": bias})
     swayed = found.least_p <= LEVEL
     if _hopeless(swayed, found.even_high, found.size.high, found.doubt, found.proven, margin):

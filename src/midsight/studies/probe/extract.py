@@ -62,9 +62,10 @@ class Extraction:
         return Result({"group": unit.group, "controls": unit.controls, "records": records}, arrays)
 
     def grades_hold(self, unit: Unit, data: dict[str, Any]) -> bool:
-        return not unit.answered or all(
+        return all(
             self._graded(example, Reply(row["output"]))["correct"] == row["correct"]
             for example, row in zip(self.placed(unit.example), data["records"], strict=True)
+            if row["output"] is not None
         )
 
     def cost(self, reader: Reader, unit: Unit) -> Cost:
@@ -113,7 +114,7 @@ class Extraction:
 
     def _graded(self, example: Example, reply: Reply | None) -> dict[str, Any]:
         """`cut` marks a reply that the token limit ended before it had given the answer."""
-        if reply is None:
+        if reply is None or reply.failure:
             return {"output": None, "correct": None, "cut": False}
         correct: bool | None
         if lookup := self._lookup(example):
