@@ -298,6 +298,7 @@ INPUTS = {"question": Q, "contexts": DOCUMENTS}
         ({"input": INPUTS, "expectedOutput": {"answer": A, "why": "It says so."}}, (A,)),
         ({"input": INPUTS, "output": {"answer": "18:15"}}, ()),
         ({"input": INPUTS}, ()),
+        ({"input": Q, "input_prompt": "Be brief.", "contexts": DOCUMENTS}, ()),
         ({"question": Q, "documents": DOCUMENTS, "answer": "1", "usage": {"total_tokens": 9}}, ()),
         ({"question": Q, "documents": DOCUMENTS, "answer": "1", "meta": {"latency": 9}}, ()),
         ({"vars": INPUTS, "assert": [{"type": "contains-any", "value": [A, "x"]}]}, (A, "x")),

@@ -135,8 +135,15 @@ def written_examples(
     progress: Progress | None = None,
 ) -> Dataset:
     """The questions that `writer` writes from `folder`, ready for a study."""
-    counts = {"questions": questions, "documents": documents, "seed": seed}
-    written = _write_questions(writer, folder, out=out, progress=progress, **counts)
+    written = _write_questions(
+        writer,
+        folder,
+        questions=questions,
+        documents=documents,
+        seed=seed,
+        out=out,
+        progress=progress,
+    )
     size = len(written.examples[0].documents)
     data = load_examples(written.path, questions=questions, documents=size, seed=seed)
     notes = (f"{written.account()} They are in {written.path}.", *written.corpus.notes())

@@ -23,7 +23,7 @@ def pdf_text(path: Path, note: Callable[[str], None]) -> str:
         note(f"no text on {empty:,} of {len(pages):,} pages, which may be scans")
     edges = [list(_edges(lines, number)) for number, lines in enumerate(pages, 1)]
     counts = Counter(key for page in edges for key in {key for _, key in page})
-    parts = []
+    parts: list[str] = []
     for lines, page in zip(pages, edges, strict=True):
         running = {at for at, key in page if counts[key] > max(1, len(pages) / 3)}
         parts += _unwrapped([line for at, line in enumerate(lines) if at not in running])

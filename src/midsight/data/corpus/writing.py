@@ -131,6 +131,7 @@ def answer_in(reply: str, fact: Fact, question: str) -> str:
         return said
     last = values[-1]
     unit = last + 1 in taken and parts[last][-1].isalnum() and not parts[last][0].isupper()
+    unit &= not _COUNTED.search(question)  # which names the unit itself
     span = " ".join(parts[values[0] : last + 1 + unit]).strip(_DRESS)
     return span if holds_answer(said, [span]) else said
 

@@ -74,7 +74,8 @@ def _cut_prompts(records: Sequence[Record], prompts: dict[int, Stuffed], columns
         return {}
     unheaded = {p.parts[0] for p in prompts.values() if p.filled and not p.headed}
     lead = _shared([BLANK_LINE.split(text) for text in unheaded])  # the instructions
-    cuts, joints = {}, Counter[str]()
+    cuts: _Cuts = {}
+    joints = Counter[str]()
     for at, prompt in prompts.items():
         cuts[at] = []
         for part in prompt.parts:

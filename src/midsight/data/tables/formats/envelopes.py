@@ -28,16 +28,15 @@ def read(fields: Fields, reading: Reading) -> Fields:
                 found.setdefault("answer", answer)
             break
     for name in _TRUTHS:
-        inner = {} if name in fields and not inside(fields[name]) else _opened(fields, name)
-        if (answer := _answer(inner)) is not None:
+        if (answer := _answer(_opened(fields, name))) is not None:
             found["expectedoutput"] = answer
     return found
 
 
 def _opened(fields: Fields, name: str) -> dict[str, Any]:
-    flat = {key.removeprefix(name): fields[key] for key in fields if key.startswith(name)}
-    flat.pop("", None)
-    return inside(fields.get(name)) or flat
+    if name in fields:
+        return inside(fields[name])
+    return {key.removeprefix(name): fields[key] for key in fields if key.startswith(name)}
 
 
 def _answer(outputs: Fields) -> Any:
