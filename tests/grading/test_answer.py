@@ -71,6 +71,7 @@ def test_a_walk_through_the_documents_is_graded_alike_in_every_order(form, endin
         ("Vitamin A", "A vitamin, namely vitamin C.", None),
         ("Can't Change Me", "The documents do not say.", 0),
         ("5 km", "5000 m", None),
+        ("changed", "Nothing much will change.", None),
         ("Gary Changer", "Roger Federer will change.", 0),
         ("Gary Player", "Document [1](Title: Change) has Gary Player first.", 1),
         ("3 April 2020", "03/04/2020", None),

@@ -80,7 +80,8 @@ def _best_stretch(reference: Reference, terms: Terms, agreement: list[list[bool 
     stretches = [slice(first.start, last.stop) for first, last in ends]
     if "*" in kinds(terms):
         stretches.append(slice(0, len(terms)))
-    return max(stretches, key=lambda span: sum(True in row[span] for row in agreement))
+    held = [sum(True in row[span] for row in agreement) for span in stretches]
+    return stretches[held.index(max(held))]
 
 
 def _agreement(reference: Reference, wanted: Term, terms: Terms) -> list[bool | None]:

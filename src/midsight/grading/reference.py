@@ -58,6 +58,8 @@ class Reference:
             return not (article and content(terms[at + 1 : at + 2]))
         names = wanted.capital and term.capital and self.setting.language is ENGLISH
         if wanted.key == term.key:
+            if any(term.text == asked.text for asked in self.setting.question):
+                return None  # the question's "constitution" is not the answer "constitutional"
             return True if not names or self.terms.index(wanted) == at == 0 else None
         short, long = sorted((wanted.text, term.text), key=len)
         words = wanted.kind is term.kind is Kind.WORD and term.key not in self.setting.asked
