@@ -56,7 +56,9 @@ class Database:
         if isinstance(value, Amount):
             number, currency = value
             near = self._journal.options["dcontext"].quantize(number, currency)
-            return money(near if rounded and abs(near - number) < 0.01 else number, currency)
+            padded = near == number and len(str(near)) < len(str(number))
+            close = rounded and abs(near - number) < 0.01
+            return money(near if padded or close else number, currency)
         if isinstance(value, set | frozenset | list):
             return ",".join(sorted(map(str, value)))
         text = f"{value:f}" if isinstance(value, Decimal) else "" if value is None else str(value)

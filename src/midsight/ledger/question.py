@@ -16,7 +16,7 @@ from midsight.text.quantities import currencies
 
 _CUES = {
     "spend": "spend spends spent spending cost costs expense expenses buy bought purchased "
-    "charge charged charges billed withheld deducted",
+    "purchase purchases charge charged charges billed withheld deducted",
     "pay": "pay pays paid paying payment payments payoff give gave",
     "earn": "earn earned earnings income receive received",
     "paycheck": "paycheck paychecks paycheque payslip paystub",
