@@ -36,7 +36,7 @@ pipeline = Pipeline.loads(pipeline.dumps(), allowed_modules=["midsight.integrati
 for document in pipeline.run({"query": question})["ranker"]["documents"]:
     print(f"slot {document.meta['midsight_slot']}: {document.meta['title']} ({document.score:.2f})")
 
-# 2. Steering edits the model's attention, so here Midsight's model writes the answer.
+# 2. The default fix edits the model's attention, so here Midsight's model writes the answer.
 found = retriever.run(query=question)["documents"]
 print("Answer:", pipeline.get_component("ranker").answer(question, found).text)
 

@@ -38,7 +38,7 @@ arrange = retrieve | RunnableLambda(
 for document in arrange.invoke(question):
     print("slot {midsight_slot}: {title} ({relevance_score:.2f})".format(**document.metadata))
 
-# 2. Steering edits the model's attention, so here Midsight's model writes the answer.
+# 2. The default fix edits the model's attention, so here Midsight's model writes the answer.
 chain = retrieve | RunnableLambda(lambda found: compressor.answer(**found))
 print("Answer:", chain.invoke(question).text)
 

@@ -29,7 +29,7 @@ engine = index.as_query_engine(llm=MockLLM(), node_postprocessors=[postprocessor
 for node in engine.query(question).source_nodes:
     print(f"slot {node.metadata['midsight_slot']}: {node.metadata['title']} ({node.score:.2f})")
 
-# 2. Steering edits the model's attention, so here Midsight's model writes the answer.
+# 2. The default fix edits the model's attention, so here Midsight's model writes the answer.
 print("Answer:", postprocessor.answer(question, retriever.retrieve(question)).text)
 
 # 3. Your retriever and questions as audit data.

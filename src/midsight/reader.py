@@ -286,8 +286,8 @@ class Reader:
             return plan
         warnings.warn(
             f"{len(plan.order) - len(kept):,} of {len(plan.order):,} documents do not fit the "
-            f"model's window of {self.window:,} tokens. The least relevant were left out, and are "
-            "listed in `dropped`.",
+            f"model's window of {self.window:,} tokens. Any that is too long alone, and then the "
+            "least relevant, were left out. They are listed in `dropped`.",
             DocumentsDropped,
             stacklevel=3,
         )
