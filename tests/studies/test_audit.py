@@ -70,7 +70,7 @@ def test_each_record_is_what_answering_alone_gives(reader, tmp_path):
         documents = [examples[record["number"]].documents[index] for index in given]
         fix = record["fix"] if record["slot"] else "none"
         alone = reader.answer(record["question"], documents, fix, max_new_tokens=record.get("room"))
-        assert alone.text == record["output"]
+        assert alone.text == (record["output"] or "")
         assert [given[index] for index in alone.sources] == record["order"]
     assert run.summary["verdict"] == "too-few-questions"
     assert {"attention", "calibrated", "shortest"} <= run.summary["recall"].keys()

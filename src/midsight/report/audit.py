@@ -185,8 +185,12 @@ def _gap(gap: Mapping[str, Any]) -> list[Block]:
     text = (
         f"A linear probe on layer {gap['layer']} names the gold's slot "
         f"{gap['probe_accuracy']:.0%} of the time on held-out questions (chance "
-        f"{gap['chance']:.0%}, shuffled labels {gap['shuffled_accuracy']:.0%}), and the model "
-        f"answers {gap['generation_accuracy']:.0%} right: a gap of {points(gap['gap'])} points "
-        f"on {gap['questions']} questions. The probe command adds the layers and more controls."
+        f"{gap['chance']:.0%}, shuffled labels {gap['shuffled_accuracy']:.0%})."
     )
+    if gap["generation_accuracy"] is not None:
+        text += (
+            f" Of the replies with a grade, {gap['generation_accuracy']:.0%} are right: a gap of "
+            f"{points(gap['gap'])} points on {gap['questions']} questions."
+        )
+    text += " The probe command adds the layers and more controls."
     return [text, gap_chart(dict(gap))]

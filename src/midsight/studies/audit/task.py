@@ -242,7 +242,7 @@ class _Work:
         return {key: replies[plan] for key, plan in plans.items()}
 
     def _with_more_room(self, case: Case, cut: dict[Plan, Reply]) -> dict[Plan, Reply]:
-        """Where the second call gives no text, the first reply stands."""
+        """Where the second call fails, the first reply stands, unless it was all reasoning."""
         room = more_room(self.reader)
         if window := self.reader.window:
             room = min(room, window - max(reply.prompt_tokens or 0 for reply in cut.values()))
@@ -253,7 +253,7 @@ class _Work:
         for (plan, first), second in zip(cut.items(), again, strict=True):
             if not (second.failure or "").startswith("error"):  # which another try may mend
                 self.rooms[plan] = max(room, self.reader.max_new_tokens)
-            if not second.failure or first.failure:
+            if not (second.failure and second.finished) or first.failure:
                 found[plan] = replace(second, states=first.states)
         return found
 
