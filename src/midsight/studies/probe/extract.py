@@ -65,7 +65,7 @@ class Extraction:
         return all(
             self._graded(example, Reply(row["output"]))["correct"] == row["correct"]
             for example, row in zip(self.placed(unit.example), data["records"], strict=True)
-            if row["output"] is not None
+            if row["output"]
         )
 
     def cost(self, reader: Reader, unit: Unit) -> Cost:
@@ -115,7 +115,7 @@ class Extraction:
     def _graded(self, example: Example, reply: Reply | None) -> dict[str, Any]:
         """`cut` marks a reply that the token limit ended before it had given the answer."""
         if reply is None or reply.failure:
-            return {"output": None, "correct": None, "cut": False}
+            return {"output": reply and reply.text, "correct": None, "cut": False}
         correct: bool | None
         if lookup := self._lookup(example):
             correct = bool(lookup.verdict(reply.text))
