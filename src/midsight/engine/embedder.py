@@ -59,8 +59,11 @@ class _Encoder:
         encoded = self._tokenizer.encode_batch(list(texts))
         ids = np.array([text.ids for text in encoded])
         real = np.array([text.attention_mask for text in encoded], bool)
-        rows = {"word": ids, "position": np.arange(ids.shape[1]) + self._first, "token_type": 0}
-        x = sum(self._weights[f"embeddings.{k}_embeddings.weight"][at] for k, at in rows.items())
+        word, position, kind = (
+            self._weights[f"embeddings.{name}_embeddings.weight"]
+            for name in ("word", "position", "token_type")
+        )
+        x = word[ids] + position[np.arange(ids.shape[1]) + self._first] + kind[0]
         x, heads = self._norm(x, "embeddings"), (*ids.shape, _HEADS, -1)
         for layer in (f"encoder.layer.{number}" for number in range(_LAYERS)):
             q, k, v = (  # [texts, heads, tokens, hidden / heads]

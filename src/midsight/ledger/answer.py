@@ -124,7 +124,8 @@ class Answerer:
     def _row(self, columns: Sequence[str], row: Sequence[Any]) -> str:
         """A row in words, without the figures that repeat another or are a zero part of it."""
         cells = dict(zip(columns, row, strict=True))
-        currency, said = cells.pop("currency", ""), {}
+        currency = cells.pop("currency", "")
+        said: dict[str, str] = {}
         for name, value in cells.items():
             if isinstance(value, Decimal) and (value or not said):
                 value = Amount(value, currency)

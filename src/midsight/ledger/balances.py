@@ -59,7 +59,9 @@ def _ways(
     others = {name: column for name, column in columns.items() if name != balance}
     ways: list[tuple[Column, str]] = [(amounts, "")]
     for name, column in others.items():
-        less = [amount - abs(fee or 0) for amount, fee in zip(amounts, column, strict=True)]
+        less = [
+            amount - abs(fee or Decimal(0)) for amount, fee in zip(amounts, column, strict=True)
+        ]
         ways.append((less, f"{name} is taken off each amount"))
         ways += [(column, f"the amounts are in {name}")] * free
     for way, note in ways:

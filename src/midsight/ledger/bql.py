@@ -54,7 +54,7 @@ class Database:
         if isinstance(value, Position) and value.cost is None:
             return self.show(value.units, rounded)
         if isinstance(value, Amount):
-            number, currency = value
+            number, currency = value.number or Decimal(0), value.currency
             near = self._journal.options["dcontext"].quantize(number, currency)
             padded = near == number and len(str(near)) < len(str(number))
             close = rounded and abs(near - number) < 0.01

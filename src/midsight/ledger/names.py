@@ -50,12 +50,14 @@ class Names:
         for entry in self._transactions:
             roots = [self.root(posting.account) for posting in entry.postings]
             for posting, root in zip(entry.postings, roots, strict=True):
+                assert posting.units is not None, "booking fills them in"
+                assert posting.units.number is not None
                 self.units[posting.account].add(posting.units.currency)
                 if posting.units.number < 0 and root == "expenses":
                     self.refunded.add(posting.account)
                 elif posting.units.number < 0 and len(roots) == 2 and "expenses" in roots:
                     self.spending.add(posting.account)
-            if "expenses" in roots and "income" in roots:
+            if entry.payee and "expenses" in roots and "income" in roots:
                 self.payers.add(entry.payee)
         used = set().union(*self.units.values())
         self.money = {*journal.options["operating_currency"], *filter(is_currency, used)} or used
@@ -102,11 +104,11 @@ class Names:
     @cached_property
     def _narrations(self) -> set[str]:
         """Those of entries with no payee."""
-        return {entry.narration for entry in self._transactions if not entry.payee}
+        return {entry.narration or "" for entry in self._transactions if not entry.payee}
 
     @cached_property
     def _spellings(self) -> dict[str, set[str]]:
-        text = " ".join(self.payees | {entry.narration for entry in self._transactions})
+        text = " ".join(self.payees | {entry.narration or "" for entry in self._transactions})
         spellings = defaultdict(set)
         for word in set(WORD.findall(text)):
             spellings[term(word)].add(word.lower())
@@ -226,7 +228,7 @@ class Names:
             spelled = [self._spellings[key] for key in keys]
             condition = " AND ".join(rf"description ~ '\b{either(ways)}\b'" for ways in spelled)
             return [Name("words", f"entries that say {' '.join(map(min, spelled))!r}", condition)]
-        labels = {}
+        labels: dict[str, str] = {}
         for entry in self._transactions:
             labels |= {link: f"{link!r} IN links" for link in entry.links}
             for meta in (entry.meta, *(posting.meta or {} for posting in entry.postings)):

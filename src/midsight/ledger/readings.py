@@ -282,7 +282,7 @@ class Readings:
             where = (*own("expenses"), *beside, *wages, *[no_income] * bool(funds and not wages))
             yield self._spending(where, names, bool(by["expenses"]))
             if not flow and not by["expenses"]:
-                yield _Sum("earned", own("income"), "neg(units(position))")
+                yield _Sum("earned", tuple(own("income")), "neg(units(position))")
 
     def _spending(self, where: tuple[str, ...], names: list[Name], named: bool) -> _Sum:
         kinds, doubt = {name.kind for name in names}, ""

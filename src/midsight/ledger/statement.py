@@ -146,7 +146,7 @@ def _checked(
             )
     own, fee, balance = (table.title(role) for role in (table.money[0], "fee", "balance"))
     if fee in numbers and "fee" in given:
-        amounts = [a - abs(f or 0) for a, f in zip(amounts, numbers.pop(fee), strict=True)]
+        amounts = [a - abs(f or Decimal(0)) for a, f in zip(amounts, numbers.pop(fee), strict=True)]
     columns = numbers | {own: amounts}
     tried = [balance] if balance in numbers else [] if "balance" in given else list(columns)
     fit = best_fit(amounts, columns, tried, "amount" not in given)

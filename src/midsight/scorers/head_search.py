@@ -67,4 +67,8 @@ def search(engine: "Engine", depth: int) -> Probe:
         np.linspace(0.1, 6, 60), key=lambda s: float(log_softmax(s * mean, 1)[golds].mean())
     )
     weights = [[round(float(scale) / len(best), 4), 0.0]] * len(best)
-    return Probe(np.transpose([layers, heads]).tolist(), weights, round(float(scale) * _LENGTH, 4))
+    return Probe(
+        [[int(a), int(b)] for a, b in zip(layers, heads, strict=True)],
+        weights,
+        round(float(scale) * _LENGTH, 4),
+    )
