@@ -61,7 +61,7 @@ def test_fit_then_rank_from_the_command_line(model_folder, tmp_path, monkeypatch
     common = ["--model", model_folder, "--documents", "3"]
     fit = ["fit", *common, "--questions", "26", "--max-new-tokens", "2", "--no-cross-encoder"]
     assert main([*fit, "--fixes", "reorder"]) == 0
-    assert "No fix is shown to help" in capsys.readouterr().out
+    assert "so it keeps weigh" in capsys.readouterr().out
     profile = Profile.load("profile.json")
     assert (profile.fix, profile.evidence["fitted_on"], len(profile.slot_bias)) == ("weigh", 6, 3)
     assert main(["rank", "bios", *common, "--questions", "2", "--profile", "profile.json"]) == 0

@@ -18,6 +18,7 @@ from midsight.core.types import as_documents
 from midsight.engine import cpu
 from midsight.engine.decoding import draft
 from midsight.engine.engine import Engine
+from midsight.text.reasoning import final_answer
 
 
 def message(order=range(4)):
@@ -56,7 +57,8 @@ def test_batched_decoding_equals_eager(pair, by_head, monkeypatch):
     replies = engine.complete([Request(m) for m in messages], 10)
     for sent, reply in zip(messages, replies, strict=True):
         new, total = eager.greedy(model, engine.tokens.encode(sent).ids, 10)
-        assert reply.text == engine.tokens.decode(new).strip()
+        # A random model may write the mark that opens reasoning, and then has no answer.
+        assert reply.text == (final_answer(engine.tokens.decode(new)) or "")
         assert reply.log_probability == pytest.approx(total, abs=5e-3)
 
 

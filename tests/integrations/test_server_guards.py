@@ -192,7 +192,7 @@ def test_an_upstream_failure_is_a_502_that_names_the_right_key(reader):
     def complete(*arguments, **options):
         raise ModelError("It needs a key. Put one in MIDSIGHT_API_KEY.")
 
-    with serving(replace(reader, model=SimpleNamespace(complete=complete))) as client:
+    with serving(replace(reader, model=SimpleNamespace(complete=complete)), fix="none") as client:
         reply = client.post("/v1/answer", json=REQUEST)
     assert (reply.status_code, "MIDSIGHT_UPSTREAM_KEY" in reply.text) == (502, True)
 

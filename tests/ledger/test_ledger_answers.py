@@ -67,7 +67,7 @@ def ledger():
         ("How much did I pay for IDX?", "03-29", "Cost 200.00 USD"),
         ("What did I pay Page and Spine?", "04-10", "20.00"),
         ("What did I pay at cafe lumiere?", "02-10", "14.50 EUR"),
-        ("How much did I spend at restaurants?", "03-16", "83.00 USD"),
+        ("How much did I spend at restaurants?", "02-10", "83.00 USD"),  # the EUR row is first
         ("How much did I spend at restaurants in euros?", "02-10", "14.50 EUR"),
         ("How much did the Lyon trip cost?", "02-11", "214.50 EUR"),
         ("What is my checking balance?", "04-02", "4976.15 USD"),

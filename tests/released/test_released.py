@@ -114,9 +114,11 @@ def test_a_stored_profile_keeps_every_field(stored):
     assert_holds(midsight.Profile.load(stored).to_json(), old)
 
 
-def test_a_stored_profile_answers(tokenizer):
-    reader = midsight.load(tiny_model("llama"), tokenizer, profile=HERE / "0.1.0/fitted.json")
-    for fix in (None, "focus", "focus:margin=2:wide=6", "focus:margin=3+steer"):
-        answer = reader.answer(QUESTION, DOCUMENTS, fix)
-        assert answer.sources
-        assert sorted(answer.sources + answer.dropped) == list(range(len(DOCUMENTS)))
+@pytest.mark.parametrize("fix", ["reorder", "focus", "focus:margin=2:wide=6", "focus:wide=3+steer"])
+def test_a_stored_profile_answers(tokenizer, tmp_path, fix):
+    stored = json.loads((HERE / "0.1.0/fitted.json").read_text()) | {"fix": fix}
+    (tmp_path / "profile.json").write_text(json.dumps(stored))
+    reader = midsight.load(tiny_model("llama"), tokenizer, profile=tmp_path / "profile.json")
+    answer = reader.answer(QUESTION, DOCUMENTS)
+    assert answer.sources
+    assert sorted(answer.sources + answer.dropped) == list(range(len(DOCUMENTS)))

@@ -6,6 +6,7 @@ from random import Random
 import numpy as np
 import pytest
 from fake_server import FakeServer
+from tiny import tiny_model
 
 import midsight
 from midsight import Document, Example, MidsightError
@@ -22,6 +23,14 @@ from midsight.studies.sweep import choose_slots, sweeps
 @pytest.fixture(autouse=True)
 def _no_drawing(monkeypatch):
     monkeypatch.setattr(Chart, "save", lambda chart, folder: "")
+
+
+@pytest.fixture(scope="module")
+def reader(tokenizer):
+    """A random model that never writes the mark that opens reasoning."""
+    model = tiny_model("llama")
+    model.lm_head.weight.data[tokenizer.convert_tokens_to_ids("<think>")] = 0
+    return midsight.load(model, tokenizer, max_new_tokens=6)
 
 
 def data(questions, **changes):

@@ -20,6 +20,7 @@ from midsight.runs.store import Result, start_run
 from midsight.studies.length import counts, plateau, position, ridge, scaling, texts
 from midsight.workflows.finishing import compare
 
+HEADER = {"study": "length", "settings": {}, "units": 1, "notes": {}}
 SMALL = {"window": 64, "windows": 5, "words": 60, "passages": 2, "rope_texts": 2}
 SIZES = np.tile(np.ceil(2000 * (np.arange(1, 13) / 12) ** 2), 3)
 
@@ -86,7 +87,7 @@ def test_the_fit_equals_scikit_learn_and_never_sees_the_test_rows():
 def test_a_planted_signal_is_found_and_a_leak_is_not(tmp_path):
     """Layer 1 holds position in one direction. Layer 0 holds it in another for each window."""
     rng, positions = np.random.default_rng(0), np.arange(1, 101)
-    with start_run(tmp_path, {"study": "length", "settings": {}}) as store:
+    with start_run(tmp_path, HEADER) as store:
         for window in range(15):
             states = rng.normal(size=(3, 100, 48))
             states[0, :, window] += (positions - 50) / 3
@@ -113,7 +114,7 @@ def test_a_planted_signal_is_found_and_a_leak_is_not(tmp_path):
 def test_the_rope_verdict_follows_planted_slopes(tmp_path, gains, noise, verdict):
     positions, gain = np.arange(1, 200), dict(zip(scaling.KINDS, gains, strict=True))
     work = [(None, "none")] * 8 + [(text, kind) for text in range(3) for kind in scaling.KINDS]
-    with start_run(tmp_path, {"study": "length", "settings": {}}) as store:
+    with start_run(tmp_path, HEADER) as store:
         for number, (text, kind) in enumerate(work):
             rng = np.random.default_rng(number if text is None else 99 + text)
             states = rng.normal(0, noise, (1, 199, 4))

@@ -74,7 +74,8 @@ def test_states_and_answers_are_those_of_one_prompt_at_a_time(reader, data, move
         for name, message in messages.items():
             expected = plain_states(reader, message)
             np.testing.assert_allclose(result.arrays[name][row], expected, atol=5e-3, rtol=1e-3)
-        assert record["output"] == reader.answer(example.question, example.documents, "none").text
+        alone = reader.answer(example.question, example.documents, "none")
+        assert (record["output"] or "") == alone.text
 
 
 @pytest.mark.parametrize("family", FAMILIES)
@@ -168,7 +169,12 @@ def test_the_controls_tell_style_from_numbering(reader, tmp_path, monkeypatch):
     assert unnumbered["accuracy"]["high"] < 0.5 < unnumbered["reference"]["low"]
     assert (unrelated["accuracy"]["n"], unnumbered["accuracy"]["n"]) == (40, 20)
     assert [row["peak_layer"] for row in summary["by_slot"]] == [2] * 4
-    assert summary["replies"] == {"count": 120, "cut": 30, "accuracy_if_cut_were_right": 0.5}
+    assert summary["replies"] == {
+        "count": 120,
+        "cut": 30,
+        "unsure": 0,
+        "accuracy_if_cut_were_right": 0.5,
+    }
     assert (summary["generation_accuracy"], summary["wrong_prompts"]) == (0.25, 60)
     assert "betrays the gold" in " ".join(verdict.cautions(summary))
 
