@@ -6,7 +6,8 @@ from scipy.special import expit
 from midsight.scorers.base import Case, Scores
 from midsight.text.lexical import terms
 
-_HALFWAY, _SLOPE = 0.35, 12.0
+# Nine in ten unrelated passages hold under a fifth of a question, which then gives under 0.05.
+_HALFWAY, _SLOPE = 0.3, 30.0
 
 
 def relevance(case: Case, scores: Scores) -> list[float]:
@@ -23,6 +24,9 @@ def relevance(case: Case, scores: Scores) -> list[float]:
 def _overlap(case: Case) -> np.ndarray:
     """By the share of the question that a document holds. Long words count for more."""
     asked = set(terms(case.question))
-    held = [sum(map(len, asked.intersection(terms(d.content)))) for d in case.documents]
-    shares = np.array(held, float) / (sum(map(len, asked)) or 1)
-    return np.where(shares > 0, expit(_SLOPE * (shares - _HALFWAY)), 0.0)
+    held = [_weight(asked.intersection(terms(d.content))) for d in case.documents]
+    return expit(_SLOPE * (np.array(held, float) / (_weight(asked) or 1) - _HALFWAY))
+
+
+def _weight(words: set[str]) -> int:
+    return sum(len(word) ** 2 for word in words)
