@@ -8,6 +8,9 @@ INSTALL := $(UV) pip install --quiet --constraint constraints.txt
 OLDEST := $(VENV)/oldest-transformers
 NEWEST := $(VENV)-3.15
 
+# uv compiles no bytecode, and without any each process takes 20 s to import torch.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: demo test test-oldest test-newest test-server lint benchmarks constraints
 
 demo: $(VENV)/.base

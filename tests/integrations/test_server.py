@@ -171,7 +171,7 @@ def test_schemathesis_finds_no_server_error_and_no_undocumented_reply(client, pa
     )
     @hypothesis.given(hypothesis.strategies.one_of(modes))
     def check(case):
-        case.call_and_validate(checks=checks)
+        case.call_and_validate(checks=checks, timeout=300)  # a case may ask for 512 tokens
 
     check()
 
