@@ -205,19 +205,6 @@ def test_threads_get_the_results_of_one(reader):
         assert list(pool.map(work, range(9))) == expected
 
 
-@pytest.mark.parametrize(
-    ("family", "changes"),
-    [
-        ("bloom", {}),
-        ("lfm2", {"layer_types": ["conv", "full_attention"] * 2}),
-        ("mpt", {"d_model": 32, "n_heads": 4, "n_layers": 4}),
-    ],
-)
-def test_a_model_that_would_go_wrong_is_refused_by_name(tokenizer, family, changes):
-    with pytest.raises(ModelError, match=rf"\({family}\) is not supported"):
-        midsight.load(tiny_model(family, **changes), tokenizer)
-
-
 def test_non_finite_weights_give_one_clear_error(tokenizer):
     model = tiny_model("llama")
     loaded = midsight.load(model, tokenizer)

@@ -27,6 +27,8 @@ def write_text(path: Path, text: str) -> None:
 
 def cache_folder() -> Path:
     """`MIDSIGHT_CACHE`, or else the user's cache folder."""
+    if named := os.environ.get("MIDSIGHT_CACHE"):
+        return Path(named)
     from platformdirs import user_cache_path
 
-    return Path(os.environ.get("MIDSIGHT_CACHE") or user_cache_path("midsight"))
+    return user_cache_path("midsight")

@@ -11,6 +11,7 @@ from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 from transformers import AttentionInterface, AttentionMaskInterface
@@ -44,7 +45,7 @@ class Pass:
     last_layer: int | None = None
     """Stop once this layer's keys are stored and its attention is read."""
     scaling: Scaling | None = None
-    state_rows: Tensor | None = None
+    state_rows: np.ndarray | None = None
     states: list[Tensor] = field(default_factory=list)
     readings: dict[Tile, list[tuple[Tensor, Tensor]]] = field(default_factory=dict)
     windows: list[int | None] = field(default_factory=list)
@@ -113,7 +114,7 @@ def keep_states(block: nn.Module, arguments: Any, output: Any) -> None:
     state = current.get()
     if state.state_rows is not None:
         hidden = output[0] if isinstance(output, tuple) else output
-        state.states.append(hidden[0, state.state_rows.to(hidden.device)])
+        state.states.append(hidden[0, state.state_rows])
 
 
 def scale_channel(module: nn.Module, arguments: Any, options: dict[str, Any]) -> None:

@@ -13,6 +13,7 @@ from midsight.core.errors import PromptTooLong
 from midsight.engine import cpu
 from midsight.engine.loading import choose_device, loading
 from midsight.engine.network import to_array
+from midsight.engine.threads import on_free_cores
 
 _loading = Lock()
 
@@ -89,7 +90,8 @@ class CrossEncoderModel:
                     {name: [rows[i] for i in batch] for name, rows in pairs.items()},
                     return_tensors="pt",
                 )
-                logits = to_array(self._model(**inputs.to(self._model.device)).logits)
+                with on_free_cores():
+                    logits = to_array(self._model(**inputs.to(self._model.device)).logits)
                 found = logits[:, -1] - (logits[:, 0] if logits.shape[1] > 1 else 0)
                 np.maximum.at(values, [owners[i] for i in batch], found)
         cut = (place for place, pair in enumerate(pairs.encodings) if pair.overflowing)

@@ -53,17 +53,23 @@ def decode(
     for generation in generations:
         length = len(generation.prompt.ids) - generation.overlap
         check_window(length, workspace.window, max_new_tokens)
-    fresh = [generation for generation in generations if not len(generation.cells)]
-    prefixes = [generation.prompt.ids[: generation.first_edited_row] for generation in fresh]
-    for generation, cells in zip(fresh, workspace.prefill(prefixes), strict=True):
-        generation.cells = cells
-    active = list(generations)
-    with workspace.scratch():
-        while active:
+
+    def steps(batch: Sequence[Generation]) -> Iterator[None]:
+        while active := [g for g in batch if not g.finished and len(g.ids) < max_new_tokens]:
             _step(workspace, active, max_new_tokens, is_finished, states)
-            active = [g for g in active if not g.finished and len(g.ids) < max_new_tokens]
-            states = False
+            # Without the drafts that were wrong, a lone sequence has no gaps and needs no mask.
+            workspace.memory.truncate(1 + max(generation.cells[-1] for generation in active))
             yield
+
+    def turn(contexts: dict[int, np.ndarray]) -> Iterator[None]:
+        for number, cells in contexts.items():
+            fresh[number].cells = cells
+        return steps([fresh[number] for number in contexts])
+
+    fresh = [generation for generation in generations if not len(generation.cells)]
+    with workspace.scratch():
+        yield from steps([generation for generation in generations if len(generation.cells)])
+    yield from workspace.in_turns([g.prompt.ids[: g.first_edited_row] for g in fresh], turn)
 
 
 def _step(
@@ -75,6 +81,7 @@ def _step(
 ) -> None:
     """Feed each sequence its pending tokens and a draft, and keep what is right of the draft."""
     runs, drafts = [], []
+    states = states and not all(generation.ids for generation in active)
     longest = min(_LONGEST_DRAFT, _ROWS_PER_STEP // len(active) - 1)
     for generation in active:
         known = np.array(generation.prompt.ids + generation.ids, np.int64)
@@ -91,7 +98,7 @@ def _step(
     kept = to_array(torch.cat(output.states, 1)) if states else None
     row = 0
     for generation, run, guess in zip(active, runs, drafts, strict=True):
-        if kept is not None:
+        if kept is not None and not generation.ids:
             generation.states = kept[:, row]
         for offset in range(len(guess) + 1):
             generation.ids.append(tokens[row + offset])

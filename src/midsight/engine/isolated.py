@@ -1,11 +1,11 @@
 """Documents encoded alone behind one prefix, on the same positions. Only a suffix sees them all."""
 
+from collections import OrderedDict
 from collections.abc import Sequence
 from dataclasses import replace
 from threading import Lock
 
 import numpy as np
-from cachetools import LRUCache
 
 from midsight.core.model import Reading
 from midsight.core.prompt import Span
@@ -23,18 +23,15 @@ class IsolatedDocuments:
         self._network = network
         self.window = window
         self.layers = network.layers
-        self._cache: LRUCache[tuple[Ids, Ids], Block] = LRUCache(
-            max_bytes, getsizeof=lambda block: block.nbytes
-        )
+        self._max_bytes = max_bytes
+        self.cached_bytes = 0
+        self._cache: OrderedDict[tuple[Ids, Ids], Block] = OrderedDict()  # last used last
         self._lock = Lock()
-
-    @property
-    def cached_bytes(self) -> int:
-        return int(self._cache.currsize)
 
     def clear(self) -> None:
         with self._lock:
             self._cache.clear()
+            self.cached_bytes = 0
 
     def read(
         self,
@@ -78,11 +75,7 @@ class IsolatedDocuments:
     ) -> list[Block]:
         with self._lock:
             found = {ids: self._cache.get((prefix, ids)) for ids in texts}
-        blocks = {
-            ids: replace(block, layers=block.layers[:depth])
-            for ids, block in found.items()
-            if block is not None and len(block.layers) >= depth
-        }
+        blocks = {ids: b for ids, b in found.items() if b and len(b.layers) >= depth}
         missing = [ids for ids in found if ids not in blocks]
         ends = np.cumsum([len(ids) for ids in missing]) // (8 * self._network.chunk)
         for group in np.unique(ends):  # a few chunks at a time bounds the full-precision keys
@@ -93,8 +86,16 @@ class IsolatedDocuments:
             self._network.forward(memory, runs, depth=depth)
             frozen = memory.freeze([len(ids) for ids in batch], len(prefix))
             blocks.update(zip(batch, frozen, strict=True))
+        for ids, block in blocks.items():
+            self._keep((prefix, ids), block)
+        return [replace(blocks[ids], layers=blocks[ids].layers[:depth]) for ids in texts]
+
+    def _keep(self, name: tuple[Ids, Ids], block: Block) -> None:
+        if block.nbytes > self._max_bytes:
+            return
         with self._lock:
-            for ids in missing:
-                if blocks[ids].nbytes <= self._cache.maxsize:
-                    self._cache[prefix, ids] = blocks[ids]
-        return [blocks[ids] for ids in texts]
+            earlier = self._cache.pop(name, None)
+            self._cache[name] = block
+            self.cached_bytes += block.nbytes - (earlier.nbytes if earlier else 0)
+            while self.cached_bytes > self._max_bytes:
+                self.cached_bytes -= self._cache.popitem(last=False)[1].nbytes

@@ -5,6 +5,7 @@ Each token occupies one *cell*. A sequence is the ascending list of the cells th
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import torch
@@ -23,7 +24,7 @@ class Block:
     def __len__(self) -> int:
         return self.layers[0].shape[1]
 
-    @property
+    @cached_property
     def nbytes(self) -> int:
         return sum(layer.nbytes for layer in self.layers)
 
@@ -67,6 +68,10 @@ class Memory:
     def __len__(self) -> int:
         return len(self.positions)
 
+    @property
+    def cell_bytes(self) -> int:
+        return sum(store[:, :1].nbytes for store in self._live.values())
+
     def extend(self, context: np.ndarray, count: int, position: int | None = None) -> np.ndarray:
         """Cells of a sequence that continues `context` with `count` new tokens."""
         position = len(context) if position is None else position
@@ -77,6 +82,14 @@ class Memory:
     def truncate(self, size: int) -> None:
         self.positions = self.positions[:size]
 
+    @torch.inference_mode()
+    def keep(self, cells: np.ndarray) -> None:
+        """Forget all but `cells`, which become the first. The store is used again."""
+        self.positions = self.positions[cells]
+        if len(cells) and cells[-1] >= len(cells):
+            for store in self._live.values():
+                store[:, : len(cells)] = store[:, cells]
+
     def write(self, layer: int, cell: int, parts: Sequence[Tensor]) -> Tensor:
         """Store `parts` (each [kv heads, tokens, width]) side by side; return all cells so far."""
         heads, count, _ = parts[0].shape
@@ -85,7 +98,7 @@ class Memory:
         store = self._live.get(layer)
         if store is None or store.shape[1] < needed:
             # Room to spare, so that decoding does not copy the store at each token.
-            grown = parts[0].new_empty(heads, needed + needed // 4 + 256, sum(widths))
+            grown = parts[0].new_empty(heads, needed + min(needed // 4, 512) + 256, sum(widths))
             if store is not None:
                 grown[:, :start] = store[:, :start]
             store = self._live[layer] = grown

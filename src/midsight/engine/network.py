@@ -1,29 +1,38 @@
 """A private view of a stock model, and the packed forward pass over it."""
 
 import copy
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import partial
+from itertools import groupby
 from threading import Lock
+from types import MethodType
 from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor, nn
+from transformers import GenerationConfig, PreTrainedConfig
 
 from midsight.core.errors import ModelError
 from midsight.core.model import Reading, Scaling
 from midsight.engine import attention, cpu
 from midsight.engine.loading import enough_memory
 from midsight.engine.memory import Memory, Run
+from midsight.engine.threads import on_free_cores
 from midsight.engine.tiles import Piece, Tile, split
 
 _WEIGHTS_PER_TILE = 1 << 24  # bounds heads x rows x cells where attention is written out
+_LEAST_ROOM = 256 << 20  # bytes of keys and values that any piece of work may hold
+_STRUCTURE = (nn.Module, PreTrainedConfig, GenerationConfig, dict, list, set, partial, MethodType)
 
 
 def view_of(model: Any, implementation: str) -> Any:
     """New modules and config around the same weights, so that `model` itself never changes."""
-    shared = {id(tensor): tensor for tensor in (*model.parameters(), *model.buffers())}
+    # Quantised weights are plain attributes, and offloaded ones hang on accelerate's hooks.
+    held = (v for m in model.modules() for v in vars(m).values() if not isinstance(v, _STRUCTURE))
+    shared = {id(value): value for value in (*model.parameters(), *model.buffers(), *held)}
     view = copy.deepcopy(model, shared).eval()
     view.config._attn_implementation = implementation
     return view
@@ -75,6 +84,9 @@ class Network:
         self._never_fused = bool(getattr(self.config, "attn_logit_softcapping", None)) or any(
             hasattr(module, "sinks") for module in self.model.modules()
         )
+        self.room = self.chunk
+        """The cells that a workspace may hold. The first whole pass shows what one costs."""
+        self._room_bytes = max(_LEAST_ROOM, sum(p.nbytes for p in model.parameters()) // 4)
         self._lock = Lock()
         cpu.speed_up(self.model, private=private)
         for block in blocks_of(self.model):
@@ -107,10 +119,10 @@ class Network:
         readings: dict[Tile, list[tuple[Tensor, Tensor]]] = {}
         for pieces in split([Piece(run, 0, len(run.ids)) for run in runs], self.chunk):
             own = np.concatenate([piece.own for piece in pieces])
-            rows = self._tensor(np.flatnonzero(wanted[own]))
+            rows = np.flatnonzero(wanted[own])  # an array indexes a tensor on any device
             state = attention.Pass(
                 memory,
-                [Tile(group, memory.positions) for group in split(pieces, self._rows(pieces))],
+                [Tile(group, memory.positions) for group in self._groups(pieces)],
                 last_layer=None if len(rows) else (depth or self.layers) - 1,
                 scaling=scaling,
                 state_rows=rows if states and len(rows) else None,
@@ -119,6 +131,8 @@ class Network:
             ids = np.concatenate([piece.run.ids[piece.start : piece.stop] for piece in pieces])
             result = self._call(state, ids, memory.positions[own], rows if logits else rows[:1])
             if result is not None:
+                if not self.windows:
+                    self.room = self._room_bytes // max(1, memory.cell_bytes)
                 self.windows = state.windows
                 if logits:
                     output.logits.append(result.logits[0])
@@ -126,6 +140,20 @@ class Network:
                     output.states.append(torch.stack([s.to(self.device) for s in state.states]))
         output.readings = self._gather(readings)
         return output
+
+    def _groups(self, pieces: Sequence[Piece]) -> Iterator[list[Piece]]:
+        """The pieces of each tile. On a GPU a long plain piece stands alone and needs no mask."""
+
+        def is_alone(piece: Piece) -> bool:
+            plain = not (piece.run.spans or piece.run.scaled or self._never_fused)
+            return plain and self.device.type == "cuda" and len(piece) >= self.tile // 4
+
+        for alone, same in groupby(pieces, is_alone):
+            group = list(same)
+            if not alone:
+                yield from split(group, self._rows(group))
+            for piece in group if alone else ():
+                yield from split([piece], self.tile if any(self.windows) else self.chunk)
 
     def _rows(self, pieces: Sequence[Piece]) -> int:
         if not self._never_fused and not any(piece.run.spans for piece in pieces):
@@ -137,12 +165,12 @@ class Network:
         return torch.from_numpy(array).long().to(self.device)
 
     def _call(
-        self, state: attention.Pass, ids: np.ndarray, positions: np.ndarray, rows: Tensor
+        self, state: attention.Pass, ids: np.ndarray, positions: np.ndarray, rows: np.ndarray
     ) -> Any:
         tokens = self._tensor(ids)[None]
         reset = attention.current.set(state)
         try:
-            with self._lock, enough_memory(), suppress(attention.Stop):
+            with self._lock, on_free_cores(), enough_memory(), suppress(attention.Stop):
                 return self.model(
                     input_ids=tokens,
                     position_ids=self._tensor(positions)[None],

@@ -5,14 +5,14 @@ Memory is rows x cells, never N x N. A tile that nobody reads or edits uses the 
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 import torch
 from torch import Tensor
 from torch.nn.functional import scaled_dot_product_attention
 
-from midsight.engine import cpu
+from midsight.engine import cpu, cuda
 from midsight.engine.memory import Run
 
 _FEW_ROWS = 24  # too few to repay compiling a kernel for their shape
@@ -60,11 +60,6 @@ def split(pieces: Sequence[Piece], limit: int) -> list[list[Piece]]:
     return groups
 
 
-def _has_flash(query: Tensor) -> bool:
-    half = query.is_cuda and query.dtype != torch.float32
-    return half and torch.cuda.get_device_capability(query.device)[0] >= 8
-
-
 class Tile:
     """Which cells each row sees and what is done to it. Built once, used by every layer."""
 
@@ -81,8 +76,9 @@ class Tile:
         seen = np.zeros(self.own[-1] + 1, bool)
         for piece in pieces:
             seen[piece.seen] = True
-        # Masking a few unseen cells is cheaper than gathering the rest.
-        self._gather = bool(seen.mean() < 0.85)
+        # Masking a few unseen cells is cheaper than gathering the rest, but a lone piece that is
+        # gathered needs no mask.
+        self._gather = bool(seen.mean() < (1 if len(pieces) == 1 else 0.85))
         self.columns = np.flatnonzero(seen) if self._gather else np.arange(len(seen))
         self.places = [np.searchsorted(self.columns, piece.seen) for piece in pieces]
         self._tensors: dict[tuple[object, ...], Tensor] = {}
@@ -93,27 +89,29 @@ class Tile:
             return cells.index_select(1, self._on(cells.device, "columns"))
         return cells[:, : len(self.columns)]
 
+    def is_causal(self, window: int | None) -> bool:
+        """Whether each row sees just the columns up to its own, with nothing added."""
+        return len(self.pieces) == 1 and not self.offset and not self._hides(window)
+
     def fused(
         self, query: Tensor, key: Tensor, value: Tensor, scale: float, window: int | None
     ) -> Tensor:
         """`query` is [heads, rows, width], and so is the result."""
         heads, rows, width = query.shape
-        plain = window is None and not self.offset
-        if _has_flash(query) and plain and len(self.places[0]) == len(self.columns):
-            from torch.nn.attention.bias import causal_lower_right
-
-            # One plain sequence: say so, and the flash kernel needs no mask in memory.
-            causal = causal_lower_right(rows, len(self.columns))
-            return scaled_dot_product_attention(
-                query[None], key[None], value[None], causal, scale=scale, enable_gqa=True
-            )[0]
+        causal = self.is_causal(window)
+        if query.is_cuda and causal:
+            return cuda.causal(query, key, value, scale)
+        first = self._first_in(window)
+        key, value = key[:, first:], value[:, first:]
         # Heads that share keys are stacked as rows, so that the keys are never repeated.
-        stacked = query.reshape(1, len(key), -1, width)
-        mask = self._mask(query, window, heads // len(key))
+        stacked, repeats = query.reshape(len(key), -1, width), heads // len(key)
         if query.is_cpu and query.dtype != torch.float16 and rows > _FEW_ROWS and cpu.slow_blas():
-            hiding = mask[:, self.open_columns :] if plain else mask
-            return cpu.attention(stacked[0], key, value, hiding, scale).view(heads, rows, -1)
-        output = scaled_dot_product_attention(stacked, key[None], value[None], mask, scale=scale)
+            start = first if self.offset or self._hides(window) else self.open_columns
+            mask = self._mask(query, window, repeats, start)
+            return cpu.attention(stacked, key, value, mask, scale).view(heads, rows, -1)
+        hiding = None if causal and rows == 1 else self._mask(query, window, repeats, first)
+        attend = cuda.masked if query.is_cuda else scaled_dot_product_attention
+        output = attend(stacked[None], key[None], value[None], hiding, scale=scale)
         return output.reshape(heads, rows, -1)
 
     def logits(self, query: Tensor, key: Tensor, scale: float) -> Tensor:
@@ -178,15 +176,6 @@ class Tile:
         return shares.repeat(self.lengths, 0)
 
     @cached_property
-    def offsets(self) -> np.ndarray:
-        """[rows, columns]"""
-        table = np.zeros((len(self.pieces), self.span_count + 1), np.float32)
-        for row, piece in zip(table, self.pieces, strict=True):
-            if piece.run.offsets is not None:
-                row[: len(piece.run.offsets)] = piece.run.offsets
-        return np.take_along_axis(table.repeat(self.lengths, 0), self.labels, 1)
-
-    @cached_property
     def steered_rows(self) -> np.ndarray:
         """[layers, rows]"""
         layers = range(max(self.steered) + 1)
@@ -204,20 +193,37 @@ class Tile:
             self._tensors[name, device] = array.to(device, non_blocking=device.type == "cuda")
         return self._tensors[name, device]
 
-    def _mask(self, like: Tensor, window: int | None, repeats: int) -> Tensor:
-        """[repeats * rows, columns]: 0 or its offset where the row sees the cell, else -inf."""
-        name = (window, repeats, like.device, like.dtype)
+    def _hides(self, window: int | None) -> bool:
+        """Whether the window keeps any column from any row."""
+        return window is not None and self._positions[self.own].max() >= window
+
+    def _first_in(self, window: int | None) -> int:
+        """The first column that lies in some row's window."""
+        if window is None:
+            return 0
+        return int(
+            (self._positions[self.columns] > self._positions[self.own].min() - window).argmax()
+        )
+
+    def _mask(self, like: Tensor, window: int | None, repeats: int, first: int = 0) -> Tensor:
+        """[repeats * rows, columns from `first`]: 0 or its offset where the row sees the cell, and
+        elsewhere -inf. Only one row for each piece is made on the host.
+        """
+        name = (window, repeats, first, like.device, like.dtype)
         if name not in self._tensors:
-            visible = np.zeros((len(self.pieces), len(self.columns)), bool)
-            for row, places in zip(visible, self.places, strict=True):
-                row[places] = True
-            visible = visible.repeat(self.lengths, 0) & (self.columns <= self.own[:, None])
+            table = np.full((len(self.pieces), len(self.columns)), -np.inf, np.float32)
+            for row, piece, places in zip(table, self.pieces, self.places, strict=True):
+                row[places] = 0
+                for number, offset in enumerate(piece.run.offsets or ()):
+                    row[places[slice(*piece.run.spans[number])]] = offset
+            on = partial(torch.as_tensor, device=like.device)
+            mask = on(table[:, first:]).to(like.dtype)[
+                on(np.arange(len(table)).repeat(self.lengths))
+            ]
+            columns = self.columns[first:]
+            mask.masked_fill_(on(columns) > on(self.own[:, None]), -torch.inf)
             if window is not None:
                 oldest = self._positions[self.own, None] - window
-                visible &= self._positions[self.columns] > oldest
-            hidden = torch.from_numpy(~visible).to(like.device, non_blocking=like.is_cuda)
-            mask = like.new_zeros(repeats, *hidden.shape).masked_fill_(hidden, -torch.inf)
-            if self.offset:
-                mask += self._on(like.device, "offsets")
-            self._tensors[name] = mask.flatten(0, 1)
+                mask.masked_fill_(on(self._positions[columns]) <= on(oldest), -torch.inf)
+            self._tensors[name] = mask.repeat(repeats, 1)
         return self._tensors[name]

@@ -1,15 +1,17 @@
 """Work on token sequences that share prefixes. Each distinct prefix is computed once."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from itertools import pairwise
 
 import numpy as np
 import torch
+from torch import Tensor
 
-from midsight.core.errors import PromptTooLong
+from midsight.core.errors import ModelError, PromptTooLong
 from midsight.core.model import Query, Reading, Scaling
 from midsight.engine.memory import Memory, Run
-from midsight.engine.network import Network, Output, to_array
+from midsight.engine.network import Network, to_array
 
 
 def check_window(length: int, window: int | None, new_tokens: int = 0) -> None:
@@ -19,6 +21,12 @@ def check_window(length: int, window: int | None, new_tokens: int = 0) -> None:
             f"The prompt is too long: {length:,} tokens{reply}, and the model's window is "
             f"{window:,}. Use fewer or shorter documents, or a model with a longer window."
         )
+
+
+def _shared(a: np.ndarray, b: np.ndarray) -> int:
+    size = min(len(a), len(b))
+    differ = np.flatnonzero(a[:size] != b[:size])
+    return int(differ[0]) if len(differ) else size
 
 
 class Workspace:
@@ -32,29 +40,74 @@ class Workspace:
         self.window = window
         self.scaling = scaling
         self.memory = Memory()
+        self.room = network.room
+        """How many cells may be held. One sequence is held whatever its length."""
         self._known: list[tuple[np.ndarray, np.ndarray]] = []  # ids and cells
 
     @contextmanager
     def scratch(self) -> Iterator[None]:
         """Forget what is computed inside the block, so that memory stays linear in length."""
-        size, known = len(self.memory), len(self._known)
+        size = len(self.memory)
         try:
             yield
         finally:
             self.memory.truncate(size)
-            del self._known[known:]
+            kept = ((ids, cells[cells < size]) for ids, cells in self._known)
+            self._known = list(
+                {int(c[-1]): (ids[: len(c)], c) for ids, c in kept if len(c)}.values()
+            )
+
+    def in_turns[T](
+        self,
+        prefixes: Sequence[Sequence[int]],
+        work: Callable[[dict[int, np.ndarray]], Iterable[T]],
+    ) -> Iterator[T]:
+        """Give `work` the cells of as many prefixes as there is room for, by number, until all are
+        done. If the device runs out of memory, the rest go one at a time.
+
+        In sorted order each shares the most with the one before it, so that forgetting the others
+        never makes a token be computed twice.
+        """
+        waiting = sorted(range(len(prefixes)), key=lambda number: list(prefixes[number]))
+        while waiting:
+            count = self._make_room([np.asarray(prefixes[n], np.int64) for n in waiting])
+            turn = sorted(waiting[:count])
+            try:
+                contexts = self.prefill([prefixes[number] for number in turn])
+                with self.scratch():
+                    yield from work(dict(zip(turn, contexts, strict=True)))
+            except ModelError as error:
+                if not self.room or not isinstance(error.__context__, torch.OutOfMemoryError):
+                    raise
+                self.memory, self._known, self.room = Memory(), [], 0
+            else:
+                del waiting[:count]
+
+    def _make_room(self, prefixes: Sequence[np.ndarray]) -> int:
+        """How many of the first `prefixes` fit, once what the first does not need is forgotten."""
+        first, cells = prefixes[0], self._longest_known(prefixes[0])
+        if len(cells) < len(first) and len(self.memory) + len(first) - len(cells) > self.room:
+            self.memory.keep(cells)
+            cells = np.arange(len(cells))
+            self._known = [(first[: len(cells)], cells)]
+        size = len(self.memory) + len(first) - len(cells)
+        limit = max(size, self.room)
+        for count, (before, ids) in enumerate(pairwise(prefixes), 1):
+            size += len(ids) - max(_shared(before, ids), len(self._longest_known(ids)))
+            if size > limit:
+                return count
+        return len(prefixes)
+
+    def _longest_known(self, ids: np.ndarray) -> np.ndarray:
+        found = (cells[: _shared(ids, known)] for known, cells in self._known)
+        return max(found, key=len, default=np.arange(0))
 
     def prefill(self, sequences: Sequence[Sequence[int]]) -> list[np.ndarray]:
         """The cells of each sequence, computing only the tokens that no other has."""
         runs, result = [], []
         for sequence in sequences:
-            ids, cells = np.asarray(sequence, np.int64), np.arange(0)
-            for known_ids, known_cells in self._known:
-                size = min(len(ids), len(known_ids))
-                differ = np.flatnonzero(ids[:size] != known_ids[:size])
-                shared = differ[0] if len(differ) else size
-                if shared > len(cells):
-                    cells = known_cells[:shared]
+            ids = np.asarray(sequence, np.int64)
+            cells = self._longest_known(ids)
             new = ids[len(cells) :]
             if len(new):
                 cells = self.memory.extend(cells, len(new))
@@ -68,14 +121,16 @@ class Workspace:
         """The attention of each query's rows."""
         for query in queries:
             check_window(len(query.ids), self.window)
-        contexts = self.prefill([query.ids[: query.rows[0]] for query in queries])
-        with self.scratch():
-            runs = [
-                self._run(c, q.ids[: q.rows[1]]) for c, q in zip(contexts, queries, strict=True)
-            ]
-            for run, query in zip(runs, queries, strict=True):
-                run.spans, run.read = query.spans, True
-            return self.network.forward(self.memory, runs, scaling=self.scaling).readings
+
+        def work(contexts: dict[int, np.ndarray]) -> Iterable[tuple[int, Reading]]:
+            runs = [self._run(c, queries[n].ids[: queries[n].rows[1]]) for n, c in contexts.items()]
+            for run, number in zip(runs, contexts, strict=True):
+                run.spans, run.read = queries[number].spans, True
+            output = self.network.forward(self.memory, runs, scaling=self.scaling)
+            return zip(contexts, output.readings, strict=True)
+
+        found = dict(self.in_turns([query.ids[: query.rows[0]] for query in queries], work))
+        return [found[number] for number in range(len(queries))]
 
     def log_probabilities(
         self,
@@ -88,9 +143,8 @@ class Workspace:
         token, or a list of tokens. The result has the same shape.
         """
         counts = [len(target) for target in targets]
-        logits = torch.cat(self._finish(sequences, counts, states=False).logits)
         result = []
-        for rows, target in zip(logits.split(counts), targets, strict=True):
+        for rows, target in zip(self._finish(sequences, counts), targets, strict=True):
             chosen = torch.tensor(target, device=rows.device)
             found = rows.float().log_softmax(-1).gather(1, chosen.view(len(rows), -1))
             result.append(to_array(found.view_as(chosen)))
@@ -98,26 +152,27 @@ class Workspace:
 
     def states(self, ids: Sequence[int]) -> np.ndarray:
         """[layers, tokens, hidden]: every block's output at every token, before the final norm."""
-        return to_array(torch.cat(self._finish([ids], [len(ids)], states=True).states, 1))
+        return to_array(self._finish([ids], [len(ids)], states=True)[0])
 
     def _finish(
-        self, sequences: Sequence[Sequence[int]], counts: Sequence[int], *, states: bool
-    ) -> Output:
+        self, sequences: Sequence[Sequence[int]], counts: Sequence[int], *, states: bool = False
+    ) -> list[Tensor]:
+        """The logits or the states of the last `counts[i]` rows of each sequence."""
         for ids in sequences:
             check_window(len(ids), self.window)
-        contexts = self.prefill(
-            [ids[:-count] for ids, count in zip(sequences, counts, strict=True)]
-        )
-        with self.scratch():
-            runs = [self._run(cells, ids) for cells, ids in zip(contexts, sequences, strict=True)]
-            return self.network.forward(
-                self.memory,
-                runs,
-                keep=counts,
-                logits=not states,
-                states=states,
-                scaling=self.scaling,
+
+        def work(contexts: dict[int, np.ndarray]) -> Iterable[tuple[int, Tensor]]:
+            runs = [self._run(cells, sequences[number]) for number, cells in contexts.items()]
+            keep = [counts[number] for number in contexts]
+            output = self.network.forward(
+                self.memory, runs, keep=keep, logits=not states, states=states, scaling=self.scaling
             )
+            rows = torch.cat(output.states if states else output.logits, -2)
+            return zip(contexts, rows.split(keep, -2), strict=True)
+
+        prefixes = [ids[:-count] for ids, count in zip(sequences, counts, strict=True)]
+        found = dict(self.in_turns(prefixes, work))
+        return [found[number] for number in range(len(sequences))]
 
     def _run(self, context: np.ndarray, ids: Sequence[int]) -> Run:
         """A run for the part of `ids` that follows `context`."""
