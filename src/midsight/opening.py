@@ -6,11 +6,12 @@ from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from midsight.core.errors import InputError
+from midsight.core.errors import InputError, ModelError
 from midsight.core.model import Model
 from midsight.core.profile import UNFITTED_SCORER, Profile, shipped_profiles
 from midsight.core.prompt import TemplateLike
 from midsight.reader import Reader
+from midsight.scorers.best_passage import BestPassage
 from midsight.scorers.head_features import default_depth
 
 if TYPE_CHECKING:
@@ -86,11 +87,17 @@ def _engine(
     cache_bytes: int,
 ) -> "Engine":
     from midsight.engine.engine import Engine
-    from midsight.engine.loading import load_pretrained
+    from midsight.engine.loading import OutOfMemory, load_pretrained
 
     if isinstance(model, str):
-        loaded, own = load_pretrained(model, layers=layers, **placing)
-        return Engine(loaded, tokenizer or own, model, cache_bytes)
+        try:
+            loaded, own = load_pretrained(model, layers=layers, **placing)
+            return Engine(loaded, tokenizer or own, model, cache_bytes)
+        except ModelError as error:
+            if layers is None or isinstance(error, OutOfMemory):
+                raise
+        # In a few families the last layer is unlike the others, so the first ones cannot run alone.
+        return _engine(model, tokenizer, placing, None, cache_bytes)
     if tokenizer is None or not hasattr(model, "config"):
         raise InputError("Pass a model's id or folder, or a loaded model and its tokenizer.")
     here = {"device": (str(model.device), model.device.type), "dtype": (str(model.dtype)[6:],)}
@@ -111,23 +118,23 @@ def _scoring_depth(name: Any, given: Profile | None, layers: int) -> int:
 def _profile(given: Profile | None, model: Model, engine: "Engine | None") -> Profile:
     """The profile given, once it is known to be this model's; else the shipped or a plain one."""
     cut = bool(engine and engine.layers < engine.all_layers)
-    shipped = next(
-        (p for p in shipped_profiles() if engine and p.fits(engine.fingerprint, cut)), None
-    )
+    fast = engine if engine and engine.path == "fast" else None
+    shipped = next((p for p in shipped_profiles() if fast and p.fits(fast.fingerprint, cut)), None)
+    scorer = UNFITTED_SCORER if fast else BestPassage.name if engine else "bm25"
     if engine and model is engine:
         if given and not given.fits(engine.fingerprint, cut):
             raise InputError(
                 f"The profile was made for another model ({given.model}): the fingerprint of the "
                 f"weights of {model.name} differs. Run `midsight fit` for this model."
             )
-        return given or shipped or Profile(model.name, engine.fingerprint)
+        return given or shipped or Profile(model.name, engine.fingerprint, scorer=scorer)
     if given and (given.fingerprint or given.model != model.name):
         raise InputError(
             f"The profile was made for {'the local' if given.fingerprint else 'the'} model "
             f"{given.model}, not for {model.name} at this endpoint. Audit the endpoint to make one."
         )
     if given is None:
-        scorer = shipped.scorer if shipped else UNFITTED_SCORER if engine else "bm25"
+        scorer = shipped.scorer if shipped else scorer
         given = Profile(model.name, scorer=scorer, fix="reorder" if engine else "none")
     # A probe belongs to the model that scores, not to the endpoint.
     fitted = shipped or Profile(model.name)

@@ -8,14 +8,15 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from midsight.core.errors import DocumentsDropped, InputError, ModelError, PromptTooLong
-from midsight.core.model import Model, Reply
-from midsight.core.profile import Profile
+from midsight.core.model import Model, Need, Reply
+from midsight.core.profile import DEFAULT_FIX, Profile
 from midsight.core.prompt import Prompt, Template, TemplateLike, as_template
 from midsight.core.types import DocumentLike, TurnLike, as_documents, as_history, check_text
 from midsight.fixes.base import FixLike, Plan, Stack
 from midsight.fixes.registry import as_fix
 from midsight.fixes.room import best_that_fit
 from midsight.scorers.base import Case, Order, Scorer
+from midsight.scorers.best_passage import BestPassage
 from midsight.scorers.registry import as_scorer
 from midsight.scorers.relevance import relevance
 
@@ -85,8 +86,17 @@ class Reader:
 
     @property
     def is_local(self) -> bool:
-        """Whether the model that answers can be read and edited."""
+        """Whether the model that answers runs in this process."""
         return self.model is not None and self.model is self.engine
+
+    @property
+    def path(self) -> str | None:
+        """How the local model runs, if there is one: on the `fast` engine or `stock` generate."""
+        return self.engine.path if self.engine else None
+
+    def has(self, need: Need) -> bool:
+        """Whether the model that answers is local, and gives this."""
+        return self.is_local and self.engine is not None and not self.engine.lacks(need)
 
     @property
     def window(self) -> int | None:
@@ -178,6 +188,9 @@ class Reader:
         if chosen.system is None:
             chosen = replace(chosen, system=self.template.system)
         profile = self.profile.under(chosen, self._limit(max_new_tokens))
+        if self.is_local and profile.fix == DEFAULT_FIX and not self.has(Need.FAST):
+            (left,) = as_fix(DEFAULT_FIX, profile.scorer).without_edits().fixes
+            profile = replace(profile, fix=left.name)
         return replace(self, profile=profile)
 
     def describe(self) -> dict[str, Any]:
@@ -224,6 +237,8 @@ class Reader:
             )
         if self.model is None and found.needs_engine and not found.stops_early:
             raise InputError(f"The scorer {found} needs every layer. Load without scoring_only.")
+        if self.engine and found.needs_engine:
+            self.engine.require(found.needs, f"The scorer {found}", f"Use {BestPassage.name}.")
         return found
 
     def fix(self, fix: FixLike | None = None, **options: Any) -> Stack:
@@ -234,6 +249,8 @@ class Reader:
                 f"The fix {stack} edits the model's insides, which needs the whole model loaded "
                 "locally, without scoring_only. With an endpoint, use reorder."
             )
+        if stack.edits_model and self.engine:
+            self.engine.require(Need.FAST, f"The fix {stack}", "Use reorder or focus.")
         return stack
 
     def reply(

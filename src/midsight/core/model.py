@@ -2,11 +2,21 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from enum import Enum
 from typing import Any, Literal, Protocol
 
 import numpy as np
 
 from midsight.core.prompt import Message, Span
+
+
+class Need(Enum):
+    """What a scorer, fix or study may need of a local model, besides its replies."""
+
+    FAST = "the fast engine"
+    ATTENTION = "attention that can be read"
+    STATES = "one hidden state for each layer and token"
+    LIKELIHOODS = "the likelihood of a prompt's tokens"
 
 
 @dataclass(frozen=True)

@@ -22,9 +22,12 @@ _DATE = date(2025, 1, 1)
 
 
 class Tokens:
-    """Formats and tokenises prompts on a private copy of a fast tokenizer."""
+    """Formats and tokenises prompts on a private copy of a fast tokenizer.
 
-    def __init__(self, tokenizer: Any) -> None:
+    With `closed`, a bare prompt keeps the end mark that the tokenizer adds, as an encoder expects.
+    """
+
+    def __init__(self, tokenizer: Any, closed: bool = False) -> None:
         if not getattr(tokenizer, "is_fast", False):
             raise ModelError(
                 f"{type(tokenizer).__name__} gives no character offsets. Pass a fast tokenizer."
@@ -40,6 +43,8 @@ class Tokens:
         self._frames: dict[bool, tuple[str, str]] = {}
         opens_with_bos = tokenizer("a").input_ids[0] == tokenizer.bos_token_id
         self._bos = tokenizer.bos_token if opens_with_bos else ""
+        closes = closed and tokenizer("a").input_ids[-1] == tokenizer.eos_token_id
+        self._eos = tokenizer.eos_token if closes else ""
 
     def encode(self, message: Message) -> Prompt:
         """Tokenise the whole prompt once, and give each span the tokens that overlap it."""
@@ -90,22 +95,12 @@ class Tokens:
     def _frame(self, system: bool) -> tuple[str, str]:
         """What stands before and after the user's text."""
         if not self.chat:
-            return self._bos + (f"{_SYSTEM}\n\n" if system else ""), ""
+            return self._bos + (f"{_SYSTEM}\n\n" if system else ""), self._eos
         if system not in self._frames:
-            turns = [{"role": "system", "content": _SYSTEM}] * system
-            try:
-                text = self.tokenizer.apply_chat_template(
-                    [*turns, {"role": "user", "content": _USER}],
-                    tokenize=False,
-                    add_generation_prompt=True,
-                    enable_thinking=False,
-                    chat_template=_TODAY.sub(
-                        lambda call: repr(_DATE.strftime(call[2])),
-                        self.tokenizer.get_chat_template(),
-                    ),
-                )
-            except TemplateError:
-                text = ""
+            turns = [("system", _SYSTEM)] * system + [("user", _USER)]
+            text = self._render(turns)
+            if _USER not in text:  # the template of a model that also takes images may want parts
+                text = self._render([(who, [{"type": "text", "text": t}]) for who, t in turns])
             head, found, tail = text.partition(_USER)
             if system and _SYSTEM not in head:
                 raise InputError(
@@ -116,6 +111,22 @@ class Tokens:
                 raise ModelError("This model's chat template cannot format a user's message.")
             self._frames[system] = head, tail
         return self._frames[system]
+
+    def _render(self, turns: Sequence[tuple[str, Any]]) -> str:
+        """Empty if the chat template rejects the turns."""
+        try:
+            text: str = self.tokenizer.apply_chat_template(
+                [{"role": role, "content": content} for role, content in turns],
+                tokenize=False,
+                add_generation_prompt=True,
+                enable_thinking=False,
+                chat_template=_TODAY.sub(
+                    lambda call: repr(_DATE.strftime(call[2])), self.tokenizer.get_chat_template()
+                ),
+            )
+        except (TemplateError, TypeError):
+            return ""
+        return text
 
     def _tokenise(self, text: str, quoted: Sequence[Span]) -> tuple[list[int], list[Span]]:
         """Ids and offsets, with control tokens inside `quoted` spelled out as ordinary text."""

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from midsight.core.model import Query
+from midsight.core.model import Need, Query
 from midsight.core.prompt import Prompt
 from midsight.core.types import Document
 from midsight.scorers.base import Case, Scorer, Scores
@@ -25,6 +25,7 @@ class Attention(Scorer):
 
     name = "attention"
     positional = True
+    needs = Need.ATTENTION
 
     def score(self, case: Case, documents: Sequence[Document]) -> Scores:
         prompt = case.local.tokens.encode(case.template.write(case.question, documents))

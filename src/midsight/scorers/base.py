@@ -10,6 +10,7 @@ import numpy as np
 
 from midsight.core.errors import InputError, ModelError
 from midsight.core.method import Method
+from midsight.core.model import Need
 from midsight.core.profile import Profile
 from midsight.core.prompt import Message, Prompt, Template
 from midsight.core.types import Document, Turn
@@ -68,6 +69,8 @@ class Scorer(Method):
     positional: ClassVar[bool] = False
     """Whether the scores depend on the documents' order."""
     needs_engine: ClassVar[bool] = True
+    needs: ClassVar[Need] = Need.FAST
+    """What that local model must give."""
     stops_early: ClassVar[bool] = False
     """Whether the layers up to the probe's depth are enough."""
 

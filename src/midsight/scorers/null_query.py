@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from midsight.core.model import Query
+from midsight.core.model import Need, Query
 from midsight.core.prompt import NULL_QUESTION, as_template
 from midsight.core.types import Document
 from midsight.scorers.base import Case, Scorer, Scores
@@ -21,6 +21,7 @@ class NullQuery(Scorer):
 
     name = "null-query"
     positional = True
+    needs = Need.ATTENTION
 
     def score(self, case: Case, documents: Sequence[Document]) -> Scores:
         template = case.template

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from midsight.core.model import Need
 from midsight.core.prompt import Template
 from midsight.core.types import Document
 from midsight.scorers.base import Case, Scorer, Scores
@@ -19,6 +20,7 @@ class QueryLikelihood(Scorer):
     """Query generation (Hsieh et al., arXiv 2406.16008): the question's mean log-probability."""
 
     name = "query-likelihood"
+    needs = Need.LIKELIHOODS
 
     def score(self, case: Case, documents: Sequence[Document]) -> Scores:
         prompts = [case.local.tokens.encode(_TEMPLATE.write(case.question, [d])) for d in documents]

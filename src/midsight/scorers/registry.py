@@ -7,6 +7,7 @@ from midsight.core.errors import InputError
 from midsight.core.method import parse, typed
 from midsight.scorers.attention import Attention
 from midsight.scorers.base import Scorer
+from midsight.scorers.best_passage import BestPassage
 from midsight.scorers.bm25 import Bm25
 from midsight.scorers.calibrated import Calibrated
 from midsight.scorers.cross_encoder import CrossEncoder
@@ -30,6 +31,7 @@ SCORERS: dict[str, type[Scorer]] = {
         QueryLikelihood,
         RelevancePrompt,
         CrossEncoder,
+        BestPassage,
         Bm25,
         Shortest,
     )

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from midsight.core.model import Need
 from midsight.core.prompt import Template
 from midsight.core.types import Document
 from midsight.scorers.base import Case, Scorer, Scores
@@ -21,6 +22,7 @@ class RelevancePrompt(Scorer):
     """Relevance generation (Hsieh et al., arXiv 2406.16008): logit(Yes) - logit(No)."""
 
     name = "relevance-prompt"
+    needs = Need.LIKELIHOODS
 
     def score(self, case: Case, documents: Sequence[Document]) -> Scores:
         tokens = case.local.tokens
