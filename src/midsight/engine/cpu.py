@@ -7,6 +7,8 @@ import torch
 from torch import Tensor, nn
 
 _PACKED_BYTES = 2 << 30
+# Below the first key's logit. Weights under exp(-87) vanish, which beside this total is nothing.
+_FAR_BELOW, _LEAST_TOTAL = 55.0, 1e-27
 
 
 @cache
@@ -34,23 +36,34 @@ def slow_blas() -> bool:
     return has_onednn() and bool(torch.cpu.get_capabilities().get("sse4a"))
 
 
-def product(rows: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
-    """`rows @ weight.T + bias` on oneDNN."""
-    output: Tensor = torch.ops.mkldnn._linear_pointwise(rows, weight, bias, "none", [], "")
+def product(rows: Tensor, weight: Tensor, bias: Tensor | None = None, then: str = "none") -> Tensor:
+    """`rows @ weight.T + bias` on oneDNN, with the activation `then` in the same pass."""
+    output: Tensor = torch.ops.mkldnn._linear_pointwise(rows, weight, bias, then, [], "")
     return output
 
 
-def attention(query: Tensor, key: Tensor, value: Tensor, mask: Tensor, scale: float) -> Tensor:
+def attention(query: Tensor, key: Tensor, value: Tensor, seen: Tensor) -> Tensor | None:
     """Attention of [kv heads, rows, width], one head at a time so that its weights stay in cache.
 
-    `mask` covers the last columns; every row sees those before it.
+    `query` is scaled. `seen` is 1 or 0 for the last columns; every row sees those before them.
+
+    A softmax costs as much as both products. But far below zero the sigmoid, which oneDNN applies
+    for little, equals exp to the last bit. So each row's logits are lowered to there, by a further
+    column of the query. If a row's total shows that they missed, the result is None.
     """
-    output = []
-    for rows, keys, values in zip(query, key * scale, value.mT.contiguous(), strict=True):
-        logits = product(rows, keys)
-        logits[:, len(keys) - mask.shape[1] :] += mask
-        output.append(product(torch.softmax(logits, -1, out=logits), values))
-    return torch.stack(output)
+    lowering = -(query * key[:, :1]).sum(-1, keepdim=True) - _FAR_BELOW
+    query = torch.cat([query, lowering, torch.zeros_like(lowering)], -1)  # of an even width
+    key = nn.functional.pad(key, (0, 2), value=1.0)
+    mixed, totals = [], []
+    for rows, keys, values in zip(query, key, value.mT.contiguous(), strict=True):
+        weights = product(rows, keys, then="sigmoid")
+        weights[:, len(keys) - seen.shape[1] :] *= seen
+        totals.append(weights.sum(-1, keepdim=True))
+        mixed.append(product(weights, values))
+    total = torch.stack(totals)
+    least, most = total.aminmax()
+    exact = least > _LEAST_TOTAL and most < torch.finfo(total.dtype).eps / 4
+    return torch.stack(mixed).div_(total) if exact else None
 
 
 class Linear(nn.Linear):

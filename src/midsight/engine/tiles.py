@@ -105,10 +105,11 @@ class Tile:
         key, value = key[:, first:], value[:, first:]
         # Heads that share keys are stacked as rows, so that the keys are never repeated.
         stacked, repeats = query.reshape(len(key), -1, width), heads // len(key)
-        if query.is_cpu and query.dtype != torch.float16 and rows > _FEW_ROWS and cpu.slow_blas():
-            start = first if self.offset or self._hides(window) else self.open_columns
-            mask = self._mask(query, window, repeats, start)
-            return cpu.attention(stacked, key, value, mask, scale).view(heads, rows, -1)
+        by_head = query.is_cpu and query.dtype != torch.float16 and cpu.slow_blas()
+        if by_head and rows > _FEW_ROWS and not self.offset:
+            seen = self._seen(query, window, repeats)
+            if (output := cpu.attention(stacked * scale, key, value, seen)) is not None:
+                return output.view(heads, rows, -1)
         hiding = None if causal and rows == 1 else self._mask(query, window, repeats, first)
         attend = cuda.masked if query.is_cuda else scaled_dot_product_attention
         output = attend(stacked[None], key[None], value[None], hiding, scale=scale)
@@ -204,6 +205,14 @@ class Tile:
         return int(
             (self._positions[self.columns] > self._positions[self.own].min() - window).argmax()
         )
+
+    def _seen(self, like: Tensor, window: int | None, repeats: int) -> Tensor:
+        """The mask as 1 and 0, from the first column in reach that some row does not see."""
+        name = ("seen", window, repeats, like.dtype)
+        if name not in self._tensors:
+            first = self._first_in(window) if self._hides(window) else self.open_columns
+            self._tensors[name] = self._mask(like, window, repeats, first).exp()
+        return self._tensors[name]
 
     def _mask(self, like: Tensor, window: int | None, repeats: int, first: int = 0) -> Tensor:
         """[repeats * rows, columns from `first`]: 0 or its offset where the row sees the cell, and
