@@ -1,21 +1,22 @@
-"""The engine on a GPU at Llama-3-8B's shape, with random weights and no download.
+"""A GPU at Llama-3-8B's shape, beside stock SDPA, with random weights and no download.
 
-PYTHONPATH=src python benchmarks/gpu_engine.py
+PYTHONPATH=src python benchmarks/gpu_engine.py [TOKENS ...]
 """
 
 import sys
+from itertools import count
 from pathlib import Path
+from random import Random
 
-import numpy as np
 import torch
 from harness import HEADER, QUICK, compare, note
 from transformers import AutoConfig, AutoModelForCausalLM
 
-from midsight.core.model import Query
-from midsight.engine.engine import Engine
+import midsight
+from midsight.fixes.base import Plan
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
-from tiny import FAMILIES, tiny_tokenizer
+from tiny import FAMILIES, QUESTION, VOCABULARY, tiny_tokenizer
 
 SHAPE = {
     "hidden_size": 4096,
@@ -24,63 +25,84 @@ SHAPE = {
     "num_attention_heads": 32,
     "num_key_value_heads": 8,
     "max_position_embeddings": 131_072,
+    "vocab_size": 128_256,
 }
+NEW_TOKENS, PER_DOCUMENT, WARM_UP = 16, 500, 99
+WORDS = "the river flows through old town who was born in and studied at works as".split()  # noqa: SIM905
 
 
-def finished(work):
-    def timed(repeat):
-        work(repeat)
-        if torch.cuda.is_available():
-            torch.cuda.synchronize()
+def invent(reader, tokens, seed):
+    """Documents whose prompt has a little under `tokens` tokens. No two seeds give one length."""
+    rng, documents, size = Random(seed), [], 100 + seed
+    for number in count(1):
+        text = " ".join(rng.choices(WORDS, k=min(PER_DOCUMENT, tokens // 10) // 2))
+        size += reader.count_tokens(f"Document [{number}] {text}\n")
+        if size > tokens:
+            return documents
+        documents.append(text)
 
-    timed(99)  # the first call picks the kernels
-    return timed
 
+def rows(model, reader, tokens):
+    cases = {n: reader.case(QUESTION, invent(reader, tokens, n)) for n in (*range(5), WARM_UP)}
 
-@torch.no_grad()
-def rows(model, engine, count, tokens):
-    def invent(seed):
-        drawn = np.random.default_rng(seed).integers(3, 400, (count, tokens // count))
-        return [tuple(document) for document in drawn.tolist()]
+    def generate(case, order):
+        ids = torch.tensor([reader.engine.tokens.encode(case.message(order)).ids])
+        return model.generate(ids.to(model.device), max_new_tokens=NEW_TOKENS, do_sample=False)
 
-    def joined(seed):
-        return [token for document in invent(seed) for token in document]
+    def slots(case):
+        last = len(case.documents) - 1
+        starts = (round(last * share / 4) for share in range(5))
+        return [(*range(start), last, *range(start, last)) for start in starts]
 
-    def heads(seed):
-        suffixes = [tuple(range(5, 25)), (5, 6, 7)]
-        engine.isolated.read((1, 2, 3), invent(seed), suffixes, engine.layers * 9 // 16)
+    def stock(n):
+        return generate(cases[n], slots(cases[n])[-1]).tolist()
 
-    def attention(seed):
-        ids, size = joined(seed), tokens // count
-        spans = [(start, start + size) for start in range(0, len(ids) - size, size)]
-        engine.workspace().read([Query(ids, (len(ids) - 1, len(ids)), spans)])
+    def answer(fix):
+        return lambda n: reader.answer(QUESTION, cases[n].documents, fix)
 
-    stock = finished(
-        lambda s: model(torch.tensor([joined(s)], device=model.device), logits_to_keep=1)
-    )
-    for what, work in (
-        ("`attention`", attention),
-        ("`heads`", heads),
-        ("`heads`, seen before", lambda _: heads(0)),
-    ):
-        compare(
-            f"{what}, K={count}, {tokens:,} tokens", finished(work), "a stock forward pass", stock
+    def heads(n):
+        reader.engine.isolated.clear()
+        return reader.rank(QUESTION, cases[n].documents, "heads")
+
+    def sweep(n):
+        case = reader.case(QUESTION, cases[n].documents)
+        return reader.reply(case, [Plan(order) for order in slots(case)])
+
+    def loop(n):
+        return [generate(cases[n], order).tolist() for order in slots(cases[n])]
+
+    size = f"{tokens:,} tokens"
+    for work in (answer("none"), heads, stock):
+        work(WARM_UP)
+    compare(f"one reply, {size}", answer("none"), "`generate`", stock, repeats=5)
+    if tokens < 100_000:  # five prompts in turn would take a minute for each repeat
+        compare(f"`weigh`, {size}", answer("weigh:scorer=heads"), "`generate`", stock, repeats=5)
+        compare(f"`heads`, {size}", heads, "`generate`", stock, repeats=5)
+        compare(f"five slots, {size}", sweep, "a loop of `generate`", loop, repeats=5)
+    if not QUICK:
+        reader.engine.isolated.clear()
+        one = tokens * 2 * 2 * 128 * SHAPE["num_key_value_heads"] * SHAPE["num_hidden_layers"]
+        note(
+            f"Five slots at {size} add {peak(sweep) / one:.2f} times one prompt's keys and values."
         )
+        note(f"One `generate` adds {peak(stock) / one:.2f} times.")
+
+
+def peak(work):
+    torch.cuda.reset_peak_memory_stats()
+    before = torch.cuda.memory_allocated()
+    work(0)
+    return torch.cuda.max_memory_allocated() - before
 
 
 if __name__ == "__main__":
     # With --quick, a tiny model on the processor checks that the script runs.
-    device, shape = (
-        ("cpu", FAMILIES["llama"]) if QUICK else ("cuda", {**SHAPE, "vocab_size": 128_256})
-    )
+    tiny = {**FAMILIES["llama"], "vocab_size": VOCABULARY}
+    device, shape = ("cpu", tiny) if QUICK else ("cuda", SHAPE)
     with torch.device(device):
-        model = AutoModelForCausalLM.from_config(
-            AutoConfig.for_model("llama", **shape), dtype=torch.bfloat16
-        ).eval()
-    engine = Engine(model, tiny_tokenizer(), cache_bytes=8 << 30)
-    print(HEADER)
-    for count, tokens in [(4, 200)] if QUICK else [(20, 3000), (200, 32_000)]:
-        rows(model, engine, count, tokens)
-    if not QUICK:
-        peak = torch.cuda.max_memory_allocated() / 2**30
-        note(f"{torch.cuda.get_device_name()}: peak {peak:.1f} GiB.")
+        config = AutoConfig.for_model("llama", pad_token_id=2, **shape)
+        model = AutoModelForCausalLM.from_config(config, dtype=torch.bfloat16).eval()
+    reader = midsight.load(model, tiny_tokenizer(), max_new_tokens=NEW_TOKENS)
+    print("" if QUICK else torch.cuda.get_device_name(), HEADER, sep="\n")
+    for tokens in [500] if QUICK else map(int, sys.argv[1:] or (3000, 32_000, 128_000)):
+        rows(model, reader, tokens)
