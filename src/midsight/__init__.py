@@ -36,6 +36,7 @@ _HOMES = {
     "probe": "workflows.probe",
     "questions": "workflows.questions",
     "split": "text.chunking",
+    "tune": "workflows.tune",
 }
 __all__ = sorted(_HOMES)
 

@@ -175,3 +175,18 @@ def test_the_command(folder, capsys):
     assert "40 model-labelled questions" in printed.out
     assert "fewer than were asked for" in printed.out
     assert len(out.read_text().splitlines()) == 40
+
+
+def test_a_gold_that_the_retriever_missed_is_marked_so_that_tune_never_sends_it(folder):
+    def vague(prompt):
+        """An even valve gets another name, so that its question's words are every chunk's."""
+        reply = writer(prompt.replace("valve Q", "valve V"))
+        return reply if is_answering(prompt) else re.sub(r"V(\d*[02468] )", r"Q\1(bar) ", reply)
+
+    with FakeServer(vague) as server:
+        written = write(server, folder, questions=12, documents=3)
+    assert load_examples(written.path).examples == written.examples
+    data = load_examples(written.path, retrieved=True)
+    assert {(len(e.documents), " Q" in e.question) for e in data.missed} == {(2, True)}
+    named = [example for example in data.examples if " V" in example.question]
+    assert {example.gold for example in named} == {(0,)}

@@ -26,21 +26,25 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--writer-model", dest="writer", metavar="MODEL", help="write them with this model")
     add("--plant", action="store_true", help="plant generated facts in the documents instead")
     add("--questions", type=options.positive, metavar="N", help="how many (default: all of a file)")
-    add("--documents", type=_numbers, metavar="K", help="in a prompt; 5,10,20 sweeps length too")
+    add(
+        "--documents",
+        type=options.numbers,
+        metavar="K",
+        help="in a prompt; 5,10,20 sweeps length too",
+    )
     add("--slots", type=_slots, help="how many, or which, as 1,5,10 (default 5, spread evenly)")
     add("--fixes", help="such as steer,reorder,focus (default: the profile's); none always runs")
     add("--scorers", help="to rank with (default attention,null-query,bm25), besides the fixes'")
     add("--no-gap", dest="gap", action="store_false", help="fit no probe on the model's states")
     add = parser.add_argument_group("grading and the verdict").add_argument
     add("--measure", help="answers, ranking or changes (default: the first that the data allows)")
-    add("--metric", help="answer (the default), match, f1, paper, or judge for every reply")
-    add("--judge-model", metavar="MODEL", help="settles unsure replies; on --base-url if given")
-    add("--margin", type=_points, metavar="POINTS", help="the bias to rule out (default 15)")
+    options.add_grading(add)
+    add("--margin", type=options.points, metavar="POINTS", help="the bias to rule out (default 15)")
     add("--until-sure", action="store_true", help="ask in rounds, and stop once it is settled")
     add("--trust-context", action="store_true", help="if truncation cannot be checked, assume none")
     add(
         "--fail-on-bias",
-        type=_points,
+        type=options.points,
         metavar="POINTS",
         help=f"exit {TOO_BIASED} on a bias this large, {UNDECIDED} if too few questions to tell",
     )
@@ -115,18 +119,5 @@ def _print(result: "Run") -> None:
     print(printable("\n\n".join(filter(None, parts))))
 
 
-def _numbers(text: str) -> list[int]:
-    return [options.positive(part) for part in options.names(text) or [text]]
-
-
 def _slots(text: str) -> int | list[int]:
-    return _numbers(text) if "," in text else options.positive(text)
-
-
-def _points(text: str) -> float:
-    try:
-        if 0 <= (value := float(text)) <= 100:
-            return value
-    except ValueError:
-        pass
-    raise argparse.ArgumentTypeError(f"{text!r} is not a number of points from 0 to 100")
+    return options.numbers(text) if "," in text else options.positive(text)

@@ -14,6 +14,7 @@ from midsight.core.errors import MidsightError
 # Each is a module of this package with `add_arguments(parser)` and `run(arguments) -> int`.
 COMMANDS = {
     "audit": "measure position bias, and compare the fixes",
+    "tune": "find how many documents to send, and with which fix",
     "questions": "write questions with answers from a folder of documents",
     "rank": "rank each question's documents",
     "answer": "answer each question from its documents",

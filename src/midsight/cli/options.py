@@ -3,7 +3,7 @@
 import argparse
 import json
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
@@ -29,6 +29,19 @@ def positive(text: str) -> int:
 def names(text: str) -> list[str]:
     """A list separated by commas."""
     return [name.strip() for name in text.split(",") if name.strip()]
+
+
+def numbers(text: str) -> list[int]:
+    return [positive(part) for part in names(text) or [text]]
+
+
+def points(text: str) -> float:
+    try:
+        if 0 <= (value := float(text)) <= 100:
+            return value
+    except ValueError:
+        pass
+    raise argparse.ArgumentTypeError(f"{text!r} is not a number of points from 0 to 100")
 
 
 def price(text: str) -> tuple[float, float]:
@@ -69,6 +82,11 @@ def add_model(parser: argparse.ArgumentParser, *, endpoint: bool = True) -> None
         add("--retries", type=int, metavar="N", help="further tries after a fault (default 4)")
         add("--timeout", type=float, metavar="SECONDS", help="the wait for a reply (default 300)")
         add("--extra-body", type=json_object, metavar="JSON", help="fields for every request")
+
+
+def add_grading(add: Callable[..., object]) -> None:
+    add("--metric", help="answer (the default), match, f1, paper, or judge for every reply")
+    add("--judge-model", metavar="MODEL", help="settles unsure replies; on --base-url if given")
 
 
 def add_price(parser: argparse.ArgumentParser) -> None:

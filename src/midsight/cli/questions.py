@@ -43,6 +43,9 @@ def run(arguments: argparse.Namespace) -> int:
     lines += [f"  {count:>5,} left out: {reason}" for reason, count in written.rejected.items()]
     if len(written.examples) < (arguments.questions or 0):
         lines.append("That is fewer than were asked for. More documents or a stronger model help.")
-    lines.append(f"Read some of them, then run: midsight audit {shlex.quote(str(written.path))}")
+    model = ["--model", arguments.model] if arguments.model else []
+    server = " --base-url URL" * bool(arguments.base_url)  # which may hold a password
+    following = shlex.join(["midsight", "tune", str(written.path), *model])
+    lines.append(f"Read some of them, then run: {following}{server}")
     print(printable("\n".join(lines)))
     return 0

@@ -11,6 +11,7 @@ from midsight.core.types import Dataset
 from midsight.data import assemble
 from midsight.data.corpus.planted import plant_facts
 from midsight.data.generated.tasks import TASKS, generate
+from midsight.data.retrieved import as_retrieved
 from midsight.data.tables.beir import is_beir, read_beir
 from midsight.data.tables.cells import field_name
 from midsight.data.tables.columns import parse_columns
@@ -29,6 +30,7 @@ def load_examples(
     seed: int = 0,
     columns: Any = None,
     as_given: bool = False,
+    retrieved: bool = False,
     corpus: str | os.PathLike[str] | None = None,
 ) -> Dataset:
     """At most `questions` examples, all with the same number of documents.
@@ -36,6 +38,7 @@ def load_examples(
     That number is `documents`, or else what suits the data. `data` is a path, the name of a public
     set or a generated task, or rows in memory; `corpus` is a folder to plant facts in instead.
     `as_given` keeps every row, in the file's order, with its own documents: for rank and answer.
+    `retrieved` keeps the rows with answers, each with its own list whole: for tune.
     """
     check_counts(questions, documents)
     if corpus is not None:
@@ -50,8 +53,10 @@ def load_examples(
 
     chosen, many = parse_columns(columns), documents is not None and not as_given
     build = assemble.as_given if as_given else assemble.for_study
+    if retrieved:
+        build, many = as_retrieved, False
     if isinstance(data, Dataset):
-        sizes = {len(example.documents) for example in data.examples}
+        sizes = set() if retrieved else {len(example.documents) for example in data.examples}
         if sizes and (documents is None or sizes == {documents}) and (as_given or len(sizes) == 1):
             return replace(data, examples=data.examples[:questions])
         source = read_records(object_records(data.examples), data.name, {}, many_reports=False)

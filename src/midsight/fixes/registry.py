@@ -9,6 +9,7 @@ from midsight.fixes.attention_sorting import AttentionSorting
 from midsight.fixes.base import Fix, FixLike, NoFix, ScoredFix, Stack
 from midsight.fixes.blind import Blind
 from midsight.fixes.channel import Channel
+from midsight.fixes.first import First
 from midsight.fixes.focus import Focus
 from midsight.fixes.reorder import Reorder
 from midsight.fixes.steer import Steer
@@ -23,6 +24,7 @@ FIXES: dict[str, type[Fix]] = {
         Weigh,
         Blind,
         Focus,
+        First,
         Reorder,
         Steer,
         AttentionSorting,

@@ -138,7 +138,9 @@ def _layers(summary: Summary) -> Section:
             )
             blocks.append(_on_scale(chart, float(np.percentile(np.abs(grids[0]), 99)) or 1.0))
     if len(summary["layers"]) < layers.shape[1]:
-        note = "Some layers slide a window and cannot see the early slots. Other figures omit them."
+        note = (
+            "Some layers have no attention, or cannot see the early slots. Other figures omit them."
+        )
         return Section("By layer and head", [note, *blocks])
     return Section("By layer and head", blocks)
 

@@ -105,7 +105,7 @@ def account(summary: Summary) -> list[str]:
     if notes["left_out"]:
         reasons = "; ".join(f"{count:,} ({why})" for why, count in notes["left_out"].items())
         lines.append(f"Questions left out: {reasons}.")
-    if summary["until_sure"]:
+    if summary.get("until_sure"):
         most = summary["settings"]["questions"]
         lines.append(f"Asked in rounds until sure: {summary['questions']:,} of {most:,} questions.")
     if usage["calls"]:

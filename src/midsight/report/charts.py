@@ -95,8 +95,9 @@ def line_chart(
     *,
     levels: Mapping[str, float | None] | None = None,
     percent: bool = True,
+    ring: tuple[float | None, float | None] | None = None,
 ) -> Chart:
-    """Lines with their intervals as bands, and `levels` as grey reference lines."""
+    """Lines with their intervals as bands, `levels` as grey lines, and a `ring` round a point."""
     shown = {label: level for label, level in (levels or {}).items() if level is not None}
     labels = [plain(label) for label in (*(line.label for line in series), *shown)]
     columns = int(np.clip(64 // (max(map(len, labels), default=0) + 6), 1, 4))
@@ -114,6 +115,8 @@ def line_chart(
         for number, level in enumerate(shown.values()):
             dashes = ("--", ":", "-.")[number % 3]
             handles.append(axes.axhline(level, color="#555555", linestyle=dashes, linewidth=1.2))
+        if ring and None not in ring:
+            axes.plot(*np.array(ring), "o", ms=15, mfc="none", mec="#222222", clip_on=False)
         if all(tick.is_integer() for tick in ticks):
             axes.xaxis.set_major_locator(MaxNLocator(integer=True))
             if 1 < len(ticks) <= 12 and np.diff(sorted(ticks)).min() * 30 > max(ticks):
@@ -126,6 +129,27 @@ def line_chart(
             axes.figure.legend(handles, labels, loc="outside upper center", ncols=columns)
 
     return Chart(name, caption, draw, (6.8, 3.7 + 0.22 * -(-len(labels) // columns)))
+
+
+def stacked_bars(
+    name: str, caption: str, labels: Sequence[str], parts: Mapping[str, Sequence[float]]
+) -> Chart:
+    """A bar for each label, shared out among the `parts`. One keeps its colour if others are 0."""
+    shares = np.array(list(parts.values()), float)
+    shares /= shares.sum(0)
+
+    def draw(axes: Axes) -> None:
+        places = np.arange(len(labels))
+        for part, own, end, colour in zip(parts, shares, shares.cumsum(0), COLOURS, strict=False):
+            if own.any():
+                axes.barh(places, own, left=end - own, color=colour, label=plain(part))
+        axes.set_yticks(places, [plain(label, 24) for label in labels])
+        axes.set(xlim=(0, 1), ylim=(len(labels) - 0.4, -0.6))
+        axes.xaxis.set_major_formatter(PercentFormatter(1))
+        axes.grid(False)
+        axes.figure.legend(loc="outside upper center", ncols=3)
+
+    return Chart(name, caption, draw, (6.8, 1.2 + 0.28 * len(labels)))
 
 
 def heat_map(

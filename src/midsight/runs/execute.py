@@ -4,10 +4,10 @@ import hashlib
 import itertools
 import json
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -72,10 +72,11 @@ def execute(
             raise InputError(
                 f"The metric now grades the replies in {folder} differently. Choose another --out."
             )
-        done = store.done()
         report = execution.progress or (lambda done, total: None)
-        report(len(done), total)
-        counts = itertools.count(len(done) + 1)
+        report(len(store.done()), total)
+
+        def saved(counts: Iterator[int]) -> None:
+            report(next(counts), total)
 
         @cache
         def lanes() -> Sequence[Lane]:
@@ -87,6 +88,8 @@ def execute(
             return [inline_lane(study.task, reader)]
 
         for units in study.rounds(store) if study.rounds else [dict(enumerate(study.units))]:
+            done = store.done()  # a round may have reopened some
             if waiting := [number for number in units if number not in done]:
-                drive(lanes(), units, waiting, store, lambda: report(next(counts), total))
+                counts = itertools.count(len(done) + 1)
+                drive(lanes(), units, waiting, store, partial(saved, counts))
     return folder

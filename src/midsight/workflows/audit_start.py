@@ -1,4 +1,4 @@
-"""Before an audit's first question: find its run, count the work ahead, and check the server."""
+"""Before an audit or a tuning run starts: find its run, count the work, and check the server."""
 
 import os
 from contextlib import suppress
@@ -13,41 +13,46 @@ from midsight.runs.execute import estimate, locate
 from midsight.runs.store import FILE, Store, open_run
 from midsight.runs.study import Cost, Study
 from midsight.studies.audit import continuing
+from midsight.studies.audit.continuing import Planned
 from midsight.studies.audit.plan import AuditPlan, tune
 from midsight.studies.audit.rounds import MOST_CONTROLS
 
 
 def find_run(
-    planned: AuditPlan, reader: Reader, out: str | os.PathLike[str] | None
+    planned: Planned, reader: Reader, out: str | os.PathLike[str] | None
 ) -> tuple[Path, dict[str, Any]]:
     """As `locate`. Without `out`, a run that this one continues keeps its folder."""
     folder, header = locate(planned.study, reader, out)
     if out is None and not (folder / FILE).exists():
-        stores = sorted(folder.parent.glob(f"audit-*/{FILE}"), key=os.path.getsize, reverse=True)
-        for path in stores:
+        stores = folder.parent.glob(f"{planned.study.name}-*/{FILE}")
+        for path in sorted(stores, key=os.path.getsize, reverse=True):
             with suppress(InputError), open_run(path.parent) as store:
                 if continuing.continues(planned, header, store):
                     return path.parent, header
     return folder, header
 
 
-def cost_ahead(planned: AuditPlan, reader: Reader, folder: Path, header: dict[str, Any]) -> Cost:
-    """The most that the questions which are not done yet can take."""
+def units_ahead(planned: Planned, folder: Path, header: dict[str, Any]) -> list[Any]:
+    """Those that the run in `folder` has not done yet."""
     done: set[int] = set()
     if (folder / FILE).exists():
         with open_run(folder) as store:
             if continuing.continues(planned, header, store):
                 planned, done = _arranged(planned, store), store.done()
+    return [unit for unit in planned.study.units if unit.number not in done]
+
+
+def cost_ahead(planned: AuditPlan, reader: Reader, folder: Path, header: dict[str, Any]) -> Cost:
+    """The most that the questions which are not done yet can take."""
     sparing = planned.task.measure == "answers" and planned.study.settings.get("until_sure")
     units = [
         replace(unit, controls=not sparing or unit.number < MOST_CONTROLS)
-        for unit in planned.study.units
-        if unit.number not in done
+        for unit in units_ahead(planned, folder, header)
     ]
     return estimate(replace(planned.study, units=units), reader)
 
 
-def take_up(planned: AuditPlan, store: Store) -> AuditPlan:
+def take_up[P: Planned](planned: P, store: Store) -> P:
     """The plan in the stored run's order, with the store brought up to date."""
     planned = _arranged(planned, store)
     continuing.migrate(planned, store)
@@ -62,7 +67,7 @@ def prepare(planned: AuditPlan, reader: Reader, store: Store) -> Study | None:
     """The study with its fixes tuned; None if the server truncates, so that no record is made."""
     task, units = planned.task, planned.study.units
     if reader.model and not reader.is_local and task.fixes:
-        if _truncates(planned, reader, store):
+        if truncates(planned, reader, store):
             return None
         if store.kept("timing") is None:
             store.keep("timing", task.time_served(reader, units))
@@ -72,13 +77,13 @@ def prepare(planned: AuditPlan, reader: Reader, store: Store) -> Study | None:
     return planned.with_fixes({label: reader.fix(fix) for label, fix in tuned.items()})
 
 
-def _arranged(planned: AuditPlan, store: Store) -> AuditPlan:
+def _arranged[P: Planned](planned: P, store: Store) -> P:
     if (found := continuing.arranged(planned, store)) is None:
         raise store.damaged("it holds a question that is not in the data")
     return found
 
 
-def _truncates(planned: AuditPlan, reader: Reader, store: Store) -> bool:
+def truncates(planned: Planned, reader: Reader, store: Store) -> bool:
     """The server is checked at each start that has work to do, since its settings may change."""
     assert reader.model is not None
     units, last = planned.study.units, store.kept("truncation") or {}

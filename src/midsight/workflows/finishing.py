@@ -8,7 +8,7 @@ import json
 import math
 import os
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import asdict, dataclass, field, replace
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -18,8 +18,9 @@ import numpy as np
 from midsight.core.errors import InputError
 from midsight.core.files import write_text
 from midsight.runs.store import FILE, Store, open_run
+from midsight.studies.pairing import Comparison, answers_of, pair
 
-STUDIES = ("audit", "probe", "attention", "length")
+STUDIES = ("audit", "tune", "probe", "attention", "length")
 FORMAT, VERSION = "midsight-summary", 1
 
 Folder = str | os.PathLike[str]
@@ -56,43 +57,56 @@ def finish(folder: Folder, **options: Any) -> Run:
 
 
 def regrade(folders: Sequence[Folder], metric: str) -> None:
-    """Grade each audit's stored replies by another metric. No model is called."""
+    """Grade the replies of each audit or tuning run by another metric. No model is called."""
     from midsight.studies.audit.grades import grade_again
 
     for folder in folders:
         with open_run(Path(folder)) as store:
-            if (study := store.header["study"]) != "audit":
+            if (study := store.header["study"]) not in ("audit", "tune"):
                 raise InputError(f"{folder} holds a run of `midsight {study}`. Give an audit's.")
             grade_again(store, metric)
 
 
 def compare(folders: Sequence[Folder], out: Folder) -> Path:
     """Put several runs on the same charts, in `out`, and return the page's path."""
+    return compare_paired(folders, out)[0]
+
+
+def compare_paired(folders: Sequence[Folder], out: Folder) -> tuple[Path, list[Comparison]]:
+    """As `compare`, with each run that grades answers paired with the first such run."""
+    from midsight.report import pairing
     from midsight.report.page import Page, Section, Table
 
     if (Path(out) / FILE).exists():
         raise InputError(f"{out} holds a run, whose report would be lost. Choose another --out.")
     paths = list(dict.fromkeys(Path(folder).resolve() for folder in folders))
     distinct = len({path.name for path in paths}) == len(paths)
-    summaries = {}
+    summaries, answers = {}, {}
     for path in paths:
         with open_run(path) as store:
             label = path.name if distinct else os.path.relpath(path, os.path.commonpath(paths))
             summaries[label] = _summarize(store)
+            if graded := answers_of(store, summaries[label]):
+                answers[label] = graded
+    pairs = [pair(answers, next(iter(answers)), label) for label in list(answers)[1:]]
+    text = json.dumps(_as_json([asdict(found) for found in pairs]), indent=1, ensure_ascii=False)
+    write_text(Path(out) / "comparison.json", text + "\n")
     settings = [dict(_flat(summary["settings"])) for summary in summaries.values()]
     rows = [["study", *(summary["study"] for summary in summaries.values())]]
     for key in dict.fromkeys(key for found in settings for key in found):
         values = [found.get(key) for found in settings]
         if key == "model.name" or len(set(values)) > 1:
             rows.append([key, *values])
-    sections = []
+    sections = [pairing.section(found) for found in pairs]
     for study in STUDIES:
         if runs := {label: s for label, s in summaries.items() if s["study"] == study}:
             sections += import_module(f"midsight.report.{study}").compare(runs)
     sections.append(Section("How the runs differ", [Table(["setting", *summaries], rows)]))
     lead = [f"{label}: {note}" for label, s in summaries.items() for note in _unfinished(s)]
     headline = f"{len(summaries)} runs compared"
-    return Page("Midsight comparison", headline, sections, lead=lead).write(Path(out))
+    if len(summaries) == 2 and pairs:
+        headline = pairing.headline(pairs[0])
+    return Page("Midsight comparison", headline, sections, lead=lead).write(Path(out)), pairs
 
 
 def _summarize(store: Store, **options: Any) -> dict[str, Any]:

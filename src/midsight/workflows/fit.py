@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from midsight.core.errors import InputError
+from midsight.core.model import Need
 from midsight.core.profile import Profile
 from midsight.core.types import Dataset, Example
 from midsight.data.load import load_examples
@@ -82,8 +83,9 @@ def fit(
     if out is not None and Path(out).exists():
         Profile.load(out)  # only a profile may be replaced
     reader = as_reader(model, **options)
-    if not reader.is_local:
+    if not (reader.is_local and reader.engine):
         raise InputError("Fitting reads a model's insides. For an endpoint, run `midsight audit`.")
+    reader.engine.require(Need.FAST, "Fitting", "Run `midsight audit` to choose a fix.")
     for fix in listed(fixes):
         reader.fix(fix)
     needed = 0 if recall is None else questions_needed(recall)

@@ -7,6 +7,7 @@ from dataclasses import asdict, replace
 from typing import Any
 
 from midsight.core.errors import InputError
+from midsight.core.model import Need
 from midsight.core.profile import DEFAULT_MAX_NEW_TOKENS
 from midsight.core.types import Dataset
 from midsight.data.load import load_examples
@@ -81,11 +82,12 @@ def probe(
 
 def _prompted(reader: Reader, dataset: Dataset, max_new_tokens: int | None) -> Reader:
     """The reader with the task's own template and limit, where the caller has set none."""
-    if not reader.is_local:
+    if not (reader.is_local and reader.engine):
         raise InputError(
             "A probe reads hidden states and answers from them, which needs the whole model "
             "loaded locally. Name one with --model."
         )
+    reader.engine.require(Need.STATES, "A probe", "Run `midsight audit` instead.")
     if max_new_tokens is None and holds_pairs(dataset):
         max_new_tokens = PAIR_TOKENS if reader.max_new_tokens == DEFAULT_MAX_NEW_TOKENS else None
     return suited(as_reader(reader, max_new_tokens=max_new_tokens), dataset)

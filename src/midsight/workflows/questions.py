@@ -19,7 +19,7 @@ from midsight.data.corpus.folder import Corpus, read_folder
 from midsight.data.corpus.writing import Fact, Retriever
 from midsight.data.generated.tasks import DEFAULT_DOCUMENTS, DEFAULT_QUESTIONS
 from midsight.data.load import check_counts, load_examples
-from midsight.data.tables.formats.written import MODEL_LABELLED
+from midsight.data.tables.formats.written import APPENDED, MODEL_LABELLED
 from midsight.runs.store import Result, Store, start_run
 from midsight.text.chunking import CHUNK_CHARACTERS
 from midsight.text.matching import words
@@ -115,7 +115,7 @@ def questions(
                 f"{reasons or 'the documents hold no sentence'}. Choose a stronger model, or add "
                 "documents."
             )
-        text = "".join(_line(example, reader.model.name) for example in kept)
+        text = "".join(_line(e, reader.model.name, retriever.missed(e)) for e in kept)
         store.keep("files", sorted({*own, _digest(text)}))
         write_text(path, text)
     return Written(path, tuple(kept), dict(rejected.most_common()), corpus)
@@ -226,12 +226,13 @@ def _collect(
     return kept, rejected
 
 
-def _line(example: Example, writer: str) -> str:
+def _line(example: Example, writer: str, missed: bool) -> str:
     row = {
         "question": example.question,
         "answers": example.answers,
         "documents": [{"title": d.title, "text": d.text} for d in example.documents],
         "gold": example.gold,
+        **({APPENDED: True} if missed else {}),
         "labels": MODEL_LABELLED,
         "writer": writer,
     }

@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Iterator, Sequence
 from functools import cached_property
+from itertools import islice
 from random import Random
 from typing import NamedTuple
 
@@ -186,19 +187,23 @@ class Retriever:
 
         A gold that is further away than all of them comes last. None if there are too few.
         """
-        leaks = Leaks(Example(question, (), (answer,)), [gold])
-        found: list[Document] = []
-        others = 0
-        for index in np.argsort(-self._index.scores(question), kind="stable")[: 500 + 20 * size]:
-            if others == size - 1:
-                break
-            if (chunk := self.chunks[index]) is gold or not leaks(chunk):
-                found.append(chunk)
-                others += chunk is not gold
-        found += [gold] * (gold not in found)
+        found = self._nearest(gold, Example(question, (), (answer,)), size)
+        if gold not in found:
+            found[size - 1 :] = [gold]
         if len(found) < size:
             return None
         return Example(question, tuple(found), (answer,), (found.index(gold),))
+
+    def missed(self, example: Example) -> bool:
+        """Whether the gold of one of its examples stands last only because it was too far away."""
+        gold, size = example.documents[example.gold[0]], len(example.documents)
+        return example.gold[0] == size - 1 and gold not in self._nearest(gold, example, size)
+
+    def _nearest(self, gold: Document, asked: Example, size: int) -> list[Document]:
+        leaks = Leaks(asked, [gold])
+        ranked = np.argsort(-self._index.scores(asked.question), kind="stable")[: 500 + 20 * size]
+        chunks = (self.chunks[index] for index in ranked)
+        return list(islice((chunk for chunk in chunks if chunk is gold or not leaks(chunk)), size))
 
 
 def _kinds(text: str) -> set[Kind]:

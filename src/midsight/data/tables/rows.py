@@ -31,6 +31,8 @@ class Row:
     """Gold that is not yet in `example`. No row of a `Source` has any."""
     barred: tuple[Document, ...] = ()
     """Passages that must not be mined for this question."""
+    appended: bool = False
+    """Whether the gold stands last only because the retriever missed it."""
     unusable: str = ""
     """Why, according to the file, a study cannot use the question."""
 

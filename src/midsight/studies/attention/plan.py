@@ -1,6 +1,7 @@
 """A data set to an attention study."""
 
 from midsight.core.errors import InputError
+from midsight.core.model import Need
 from midsight.core.types import Dataset
 from midsight.grading.metrics import MetricLike, as_metric
 from midsight.reader import Reader
@@ -14,11 +15,12 @@ MAX_DOCUMENTS = 200
 def plan(
     reader: Reader, dataset: Dataset, *, seed: int, answers: bool, metric: MetricLike | None
 ) -> Study:
-    if not reader.is_local:
+    if not (reader.is_local and reader.engine):
         raise InputError(
             "Attention is read inside the model, which an endpoint does not allow. "
             "Name a local model with --model."
         )
+    reader.engine.require(Need.ATTENTION, "The attention study", "Run `midsight audit` instead.")
     left_out = dict(dataset.left_out)
     size = max(len(example.documents) for example in dataset.examples)
     examples = [example for example in dataset.examples if len(example.documents) == size]

@@ -1,5 +1,6 @@
 """What an audit advises: the fix to use, the profile that holds it, and the warnings."""
 
+from collections import Counter
 from dataclasses import asdict, replace
 from typing import Any
 
@@ -52,12 +53,17 @@ def _doubt(kept: dict[str, Any], notes: dict[str, Any]) -> str | None:
     return None
 
 
-def write_profile(store: Store, summary: Summary) -> None:
+def base_profile(store: Store) -> Profile:
+    """The one that the run started from."""
     base = Profile.from_json(store.header["notes"]["profile"])
     if base.fingerprint is None:  # an endpoint's probe belongs to the model that scores for it
-        base = replace(base, probe=None, fusions=[], slot_bias=[])
+        return replace(base, probe=None, fusions=[], slot_bias=[])
+    return base
+
+
+def write_profile(store: Store, summary: Summary) -> None:
     replace(
-        base,
+        base_profile(store),
         fix=summary["choice"]["method"],
         slot_accuracy={str(slot): value for slot, value in summary["accuracy_by_slot"].items()},
         evidence={
@@ -88,16 +94,30 @@ def warnings(store: Store, tables: Tables, summary: Summary) -> list[str]:
     return found + (_on_choice(store, summary) if summary["choice"] else [])
 
 
+def failure_note(failures: Counter[str], first: str | None) -> str:
+    kinds = ", ".join(f"{count:,} {kind}" for kind, count in failures.most_common())
+    return (
+        f"Calls without an answer ({kinds}) are not scored. Repeat the command to retry "
+        f"them; other settings need a new --out. The first was: {first:.300}"
+    )
+
+
+def stale_profile(store: Store, *methods: str | None) -> list[str]:
+    """A warning if the run's profile names none of `methods`."""
+    try:
+        written = Profile.load(store.folder / PROFILE).fix
+    except InputError as error:
+        return [str(error)]
+    text = f"{PROFILE} was left as it is, and names {written}. The run's command writes it anew."
+    return [text] * (written not in methods)
+
+
 def _on_replies(tables: Tables, summary: Summary) -> list[str]:
     found, check, plain = [], summary["truncation"], tables.replies[PLAIN]
     if check and check["truncated"] is None and summary["cause"] != "truncation-unchecked":
         found.append(check["message"])
     if tables.failures:
-        kinds = ", ".join(f"{count:,} {kind}" for kind, count in tables.failures.most_common())
-        found.append(
-            f"Calls without an answer ({kinds}) are not scored. Repeat the command to retry "
-            f"them; other settings need a new --out. The first was: {tables.first_failure:.300}"
-        )
+        found.append(failure_note(tables.failures, tables.first_failure))
     if (lost := sum((cut == 1).sum() for cut in tables.cut.values())) > _OFTEN * plain["all"]:
         found.append(
             f"{min(1, lost / plain['all']):.0%} of the plain replies reached the token limit "
@@ -158,12 +178,4 @@ def _on_choice(store: Store, summary: Summary) -> list[str]:
         if row["kept_gold"]["n"] and row["kept_gold"]["value"] < KEEPS_EVIDENCE:
             kept = stats.percent(row["kept_gold"])
             found.append(f"{fix} keeps all the gold on only {kept} of the questions.")
-    try:
-        written = Profile.load(store.folder / PROFILE).fix
-    except InputError as error:
-        return [*found, str(error)]
-    if written != choice["method"] and written != (row or {}).get("method"):
-        found.append(
-            f"{PROFILE} was left as it is, and names {written}. The audit's command writes it anew."
-        )
-    return found
+    return found + stale_profile(store, choice["method"], (row or {}).get("method"))

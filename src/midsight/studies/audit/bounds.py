@@ -1,5 +1,6 @@
 """Scores of which some are unsure, and estimates that hold whatever those turn out to be."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -27,6 +28,13 @@ class Bounds:
             return given
         values = np.asarray(given, float)
         return cls(values, values.copy(), np.zeros(values.shape, int))
+
+    @staticmethod
+    def graded(reply: Mapping[str, Any], text: int) -> tuple[float, float, int]:
+        """The entry for a stored reply with its `score`."""
+        if reply["failure"]:
+            return np.nan, np.nan, 0
+        return (0, 1, text) if reply["score"] is None else (reply["score"], reply["score"], text)
 
     def __len__(self) -> int:
         return len(self.low)

@@ -3,21 +3,37 @@
 import hashlib
 import json
 from collections import defaultdict
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Mapping, Sequence
+from typing import Any, Protocol, Self
 
 from midsight.core.errors import InputError
 from midsight.core.profile import Profile
 from midsight.core.types import Example
 from midsight.runs.store import Result, Store, differences
-from midsight.studies.audit.plan import AuditPlan
-from midsight.studies.audit.task import example_fields, is_final
+from midsight.runs.study import Study
+from midsight.studies.audit.asking import is_final
+from midsight.studies.audit.task import example_fields
 
 _FREE = ("data", "questions", "metric")
 """Settings that may differ. Version 1 of the store counted the metric among them."""
 
 
-def continues(planned: AuditPlan, header: Mapping[str, Any], store: Store) -> bool:
+class Planned(Protocol):
+    """The plan of an audit or of a tuning run. Each of the study's units has an `example`."""
+
+    @property
+    def study(self) -> Study: ...
+
+    @property
+    def task(self) -> Any: ...
+
+    @property
+    def tuning(self) -> Sequence[Example]: ...
+
+    def with_examples(self, examples: Sequence[Example], tuning: Sequence[Example]) -> Self: ...
+
+
+def continues(planned: Planned, header: Mapping[str, Any], store: Store) -> bool:
     """Whether the plan asks all that the stored run asked, in the same way, and perhaps more."""
     if store.header["study"] != header["study"]:
         return False
@@ -35,7 +51,7 @@ def continues(planned: AuditPlan, header: Mapping[str, Any], store: Store) -> bo
     return bool(grows and known_tuning and arranged(planned, store))
 
 
-def arranged(planned: AuditPlan, store: Store) -> AuditPlan | None:
+def arranged[P: Planned](planned: P, store: Store) -> P | None:
     """The plan with each stored question under its stored number; None if one is not in the plan.
 
     A larger sample of a file need not start with the smaller one, so they are found by content.
@@ -56,7 +72,7 @@ def arranged(planned: AuditPlan, store: Store) -> AuditPlan | None:
     return planned.with_examples(ordered[:count], ordered[count:])
 
 
-def migrate(planned: AuditPlan, store: Store) -> None:
+def migrate(planned: Planned, store: Store) -> None:
     """Give each unit its example's `match`, and reopen one whose cut replies had no second try.
 
     Version 1 of the store had neither.

@@ -7,6 +7,8 @@ from random import Random
 from typing import Any, cast, get_args
 
 from midsight.core.errors import InputError
+from midsight.core.model import Need
+from midsight.core.prompt import Message
 from midsight.core.types import Dataset, Example
 from midsight.fixes.base import PLAIN, FixLike, Stack
 from midsight.grading.metrics import has_reference
@@ -58,6 +60,11 @@ def needs_tuning(stack: Stack) -> bool:
     return any(fix.needs_tuning for fix in stack.fixes)
 
 
+def check_margin(margin: float) -> None:
+    if not (math.isfinite(margin) and 0 < margin <= 100):
+        raise InputError(f"The margin is in points, above 0 and at most 100, not {margin}.")
+
+
 def plan(
     reader: Reader,
     dataset: Dataset,
@@ -74,15 +81,14 @@ def plan(
     own_labels: bool,
 ) -> AuditPlan:
     """`own_labels` says that the questions and their gold labels are the user's own."""
-    if not (math.isfinite(margin) and 0 < margin <= 100):
-        raise InputError(f"The margin is in points, above 0 and at most 100, not {margin}.")
+    check_margin(margin)
     examples = list(dataset.examples)
     measured = _measure(reader, examples, measure)
     if fixes and measured == "ranking" and list(fixes) != [PLAIN]:
         raise InputError(
             "A ranking audit asks for no answers, so it compares --scorers, not fixes."
         )
-    usual = [] if until_sure else [reader.profile.fix, *dataset.fixes * reader.is_local]
+    usual = [] if until_sure else [reader.profile.fix, *dataset.fixes * reader.has(Need.FAST)]
     stacks = {} if measured == "ranking" else named_fixes(reader, usual if fixes is None else fixes)
     tuning: list[Example] = []
     if any(map(needs_tuning, stacks.values())):
@@ -107,7 +113,7 @@ def plan(
         _scorers(reader, scorers, stacks, measured),
         seed,
         timed=_TIMED * (len(stacks) > 1),
-        probed=_PROBED * (gap and reader.is_local and measured == "answers"),
+        probed=_PROBED * (gap and measured == "answers" and reader.has(Need.STATES)),
     )
     settings = {
         "data": dataset.digest(),
@@ -135,13 +141,16 @@ def plan(
 
 
 def check_lengths(audit: AuditPlan, reader: Reader) -> None:
-    """Refuse a prompt past the window. One with fewer bytes than that needs no tokenising."""
-    window = reader.window
-    for unit in audit.study.units if window else ():
-        message = audit.task.message(reader, unit)
-        size = len(f"{message.system}{message.text}".encode())
-        if window and size + reader.max_new_tokens + _FRAME_TOKENS > window:
+    """Refuse a prompt past the window."""
+    for unit in audit.study.units if reader.window else ():
+        if may_not_fit(reader, audit.task.message(reader, unit)):
             audit.task.cost(reader, unit)
+
+
+def may_not_fit(reader: Reader, message: Message) -> bool:
+    """A prompt with fewer bytes than the window has tokens needs no tokenising."""
+    size = len(f"{message.system}{message.text}".encode())
+    return size + reader.max_new_tokens + _FRAME_TOKENS > (reader.window or math.inf)
 
 
 def tune(audit: AuditPlan, reader: Reader) -> dict[str, str]:
@@ -206,7 +215,7 @@ def _scorers(
     if measure == "changes":
         return {}
     if given is None:
-        given = ["attention", "null-query", "bm25"] if reader.is_local else ["bm25"]
+        given = ["attention", "null-query", "bm25"] if reader.has(Need.FAST) else ["bm25"]
         if measure == "ranking":
             given = [*given, reader.profile.scorer]
     used = [scorer for stack in fixes.values() for scorer in stack.scorers]

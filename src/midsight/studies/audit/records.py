@@ -2,13 +2,15 @@
 
 import json
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
+from midsight.core.files import replacing
 from midsight.core.prompt import Message, Template
 from midsight.core.types import as_documents, as_history
 from midsight.grading.metrics import CORRECT
+from midsight.studies.audit.grades import Grades
 
 FILE, VERSION = "records.jsonl", 1
 
@@ -24,6 +26,15 @@ _FROM_REPLY = (
     "apart",
     "room",
 )
+
+
+def write(folder: Path, grades: Grades, each: Callable[[int, dict[str, Any]], None]) -> None:
+    """Write a run's records. `each` is given every graded unit in the same pass."""
+    with replacing(folder / FILE) as file:
+        for number, unit in grades.units():
+            each(number, unit)
+            for record in unit_records(number, unit, grades.settings["template"]):
+                file.write(json.dumps(record) + "\n")
 
 
 def unit_records(

@@ -1,20 +1,20 @@
 """An audit's `summary.json`, `records.jsonl` and `profile.json`, from its store alone."""
 
-import json
 import zlib
+from collections import Counter
 from typing import Any
 
 import numpy as np
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
-from midsight.core.files import replacing
 from midsight.fixes.base import PLAIN
 from midsight.grading.metrics import CORRECT
 from midsight.runs.price import charge
 from midsight.runs.store import Store
 from midsight.studies import stats
 from midsight.studies.audit import advice, records
+from midsight.studies.audit.asking import USAGE
 from midsight.studies.audit.bounds import gain, share
 from midsight.studies.audit.grades import Grades
 from midsight.studies.audit.judging import UNTRUSTED, judged_scorer, verdict_of
@@ -81,7 +81,7 @@ def summarize(store: Store, renew_profile: bool = False) -> dict[str, Any]:
         "gap": _gap(store, tables) if settings["gap"] else None,
         "failures": dict(tables.failures),
         "truncation": check,
-        "usage": _usage(tables, check, store.kept("price")),
+        "usage": usage_of(tables.usage, check, store.kept("price")),
         "explored": _explored(tables, store),
         "settings": settings,
         "units": store.kept("stopped") or store.header["units"],
@@ -99,11 +99,7 @@ def _read(store: Store, grades: Grades) -> Tables:
     tables = Tables(grades.settings)
     for work in store.kept("timing") or ():
         tables.add_spending(work)
-    with replacing(store.folder / records.FILE) as file:
-        for number, unit in grades.units():
-            tables.add(number, unit)
-            for record in records.unit_records(number, unit, grades.settings["template"]):
-                file.write(json.dumps(record) + "\n")
+    records.write(store.folder, grades, tables.add)
     return tables
 
 
@@ -225,9 +221,8 @@ def _families(store: Store, numbers: list[int]) -> np.ndarray:
     return np.asarray(connected_components(graph, directed=False)[1][: len(numbers)])
 
 
-def _usage(tables: Tables, check: dict[str, Any] | None, price: Any) -> dict[str, Any]:
-    keys = ("calls", "uncounted_calls", "prompt_tokens", "completion_tokens")
-    usage: dict[str, Any] = {key: tables.usage[key] + (check or {}).get(key, 0) for key in keys}
+def usage_of(used: Counter[str], check: dict[str, Any] | None, price: Any) -> dict[str, Any]:
+    usage: dict[str, Any] = {key: used[key] + (check or {}).get(key, 0) for key in USAGE}
     known = price and not usage["uncounted_calls"]
     cost = charge(price, usage["prompt_tokens"], usage["completion_tokens"]) if known else None
     return usage | {"cost": cost}

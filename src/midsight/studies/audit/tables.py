@@ -111,7 +111,7 @@ class Tables:
         if fix == PLAIN:
             self.cut[count][place] = cut and (score or 0) < CORRECT
         if self.measure == "answers":
-            graded = (0, 1, text) if score is None else (score, score, text)
+            graded = Bounds.graded(reply, text)
             if fix in self.controls:
                 self.controls[fix][number] = graded
             else:

@@ -1,6 +1,5 @@
 """One unit of an audit: a question at every slot, under every fix, with its controls."""
 
-import time
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -8,7 +7,6 @@ from typing import Any
 import numpy as np
 
 from midsight.core.errors import PromptTooLong
-from midsight.core.model import Reply
 from midsight.core.prompt import Message
 from midsight.core.types import Example, as_documents, as_history
 from midsight.fixes.base import PLAIN, Plan, Stack
@@ -16,15 +14,11 @@ from midsight.reader import Reader
 from midsight.runs.store import Result
 from midsight.runs.study import Cost
 from midsight.scorers.base import Case, Scorer
+from midsight.studies.audit.asking import Asking, Key, is_final, more_room
 from midsight.studies.sweep import Measure, Sweep, case_of, sweeps
 
 CLOSED_BOOK, GOLD_ALONE, REPEAT = "closed-book", "gold-alone", "repeat"
 RECALL_AT = (1, 3)
-
-_MORE_ROOM, _SERVED_ROOM = 4, 1024
-
-Key = tuple[int, int | None, str]
-"""The number of documents, the slot and the fix of one record."""
 
 
 @dataclass(frozen=True)
@@ -153,18 +147,6 @@ def example_of(unit: Mapping[str, Any]) -> Example:
     )
 
 
-def is_final(reply: Mapping[str, Any]) -> bool:
-    """Whether it has a text, and either ended or has had its second try with more `room`."""
-    return reply["output"] is not None and (reply["finished"] or "room" in reply)
-
-
-def more_room(reader: Reader) -> int:
-    """The token limit for a reply that was cut. A served call costs its prompt again, so one
-    large step is cheaper than several; a local model pays for each token that it rambles on.
-    """
-    return max(_MORE_ROOM * reader.max_new_tokens, 0 if reader.is_local else _SERVED_ROOM)
-
-
 def prompt_cost(reader: Reader, message: Message, calls: int) -> Cost:
     """Of `calls` prompts as long as `message`. A server's tokens are guessed at four bytes each."""
     tokens = len(f"{message.system or ''}{message.text}".encode()) // 4
@@ -186,18 +168,11 @@ class _Work:
     """The replies of one unit. Those that an earlier attempt got are not asked for again."""
 
     def __init__(self, task: AuditTask, reader: Reader, earlier: dict[str, Any]) -> None:
-        self.task, self.reader = task, reader
-        self.earlier: dict[Key, dict[str, Any]] = {
-            (reply["documents"], reply["slot"], reply["fix"]): reply | {"failure": None}
-            for reply in filter(is_final, earlier.get("replies", ()))
-        }
+        self.task, self.reader, self.asking = task, reader, Asking(reader, earlier)
+        self.earlier, self.usage = self.asking.earlier, self.asking.usage
         self.replies: list[dict[str, Any]] = []
         self.arrays: dict[str, np.ndarray] = {}
-        self.rooms: dict[Plan, int] = {}
         self.seconds: dict[str, float] = {}
-        self.usage: dict[str, int] = earlier.get("usage") or dict.fromkeys(
-            ("calls", "uncounted_calls", "prompt_tokens", "completion_tokens"), 0
-        )
 
     def ask(self, sweep: Sweep, case: Case, controls: bool = False, states: bool = False) -> None:
         count = len(sweep.kept)
@@ -212,74 +187,17 @@ class _Work:
         waiting = sorted(steps.keys() - self.earlier.keys(), key=lambda k: (-(k[1] or 0), k[2]))
         plans = {key: steps[key][0].plan(case, steps[key][1]) for key in waiting}
         repeat = (count, None, REPEAT)
-        found = self._replies(case, {k: p for k, p in plans.items() if k != repeat}, states)
-        found |= self._replies(case, {k: p for k, p in plans.items() if k == repeat})
+        found = self.asking.replies(case, {k: p for k, p in plans.items() if k != repeat}, states)
+        found |= self.asking.replies(case, {k: p for k, p in plans.items() if k == repeat})
         self.replies += [
-            self.earlier.get(key) or self._row(key, sweep, plans[key], found[key]) for key in steps
+            self.earlier.get(key) or self.asking.row(key, sweep.kept, plans[key], found[key])
+            for key in steps
         ]
         if states and None not in sweep.orders and not self.earlier:  # else they are saved already
             kept = [found[count, slot, PLAIN].states for slot in sweep.orders]
             self.arrays["states"] = np.array(kept, np.float32)
 
     def time(self, sweep: Sweep) -> None:
-        """One answer under each fix as a user would get it: alone, and with nothing cached."""
         for label, stack in self.task.fixes.items():
-            if self.reader.engine:
-                self.reader.engine.isolated.clear()
-            start = time.perf_counter()
-            case = case_of(self.reader, sweep.example)
-            (reply,) = self._send(case, [stack.plan(case, sweep.middle)])
-            if not reply.failure:
-                self.seconds[label] = time.perf_counter() - start
-
-    def _replies(
-        self, case: Case, plans: dict[Key, Plan], states: bool = False
-    ) -> dict[Key, Reply]:
-        distinct = list(dict.fromkeys(plans.values()))
-        replies = dict(zip(distinct, self._send(case, distinct, states), strict=True))
-        if cut := {plan: reply for plan, reply in replies.items() if not reply.finished}:
-            replies |= self._with_more_room(case, cut)
-        return {key: replies[plan] for key, plan in plans.items()}
-
-    def _with_more_room(self, case: Case, cut: dict[Plan, Reply]) -> dict[Plan, Reply]:
-        """Where the second call fails, the first reply stands, unless it was all reasoning."""
-        room = more_room(self.reader)
-        if window := self.reader.window:
-            room = min(room, window - max(reply.prompt_tokens or 0 for reply in cut.values()))
-        again = list(cut.values())
-        if room > self.reader.max_new_tokens:
-            again = self._send(case, list(cut), limit=room)
-        found = {}
-        for (plan, first), second in zip(cut.items(), again, strict=True):
-            if not (second.failure or "").startswith("error"):  # which another try may mend
-                self.rooms[plan] = max(room, self.reader.max_new_tokens)
-            if not (second.failure and second.finished) or first.failure:
-                found[plan] = replace(second, states=first.states)
-        return found
-
-    def _send(
-        self, case: Case, plans: list[Plan], states: bool = False, limit: int | None = None
-    ) -> list[Reply]:
-        replies = (
-            self.reader.reply(case, plans, max_new_tokens=limit, states=states) if plans else []
-        )
-        for reply in replies:
-            self.usage["calls"] += 1
-            self.usage["uncounted_calls"] += reply.prompt_tokens is None and not reply.failure
-            self.usage["prompt_tokens"] += reply.prompt_tokens or 0
-            self.usage["completion_tokens"] += reply.completion_tokens or 0
-        return replies
-
-    def _row(self, key: Key, sweep: Sweep, plan: Plan, reply: Reply) -> dict[str, Any]:
-        count, slot, label = key
-        return {
-            "documents": count,
-            "slot": slot,
-            "fix": label,
-            "output": None if reply.failure else reply.text,
-            "finished": reply.finished,
-            "failure": reply.failure,
-            "order": [sweep.kept[index] for index in plan.order],
-            **({"apart": True} if plan.apart else {}),
-            **({"room": self.rooms[plan]} if plan in self.rooms else {}),
-        }
+            if (seconds := self.asking.seconds(sweep.example, stack, sweep.middle)) is not None:
+                self.seconds[label] = seconds

@@ -15,8 +15,9 @@ from midsight.studies.audit.bounds import Bounds, gain, present_mean, share
 BIASED, FAIR, TOO_FEW, INVALID = "biased", "no-detectable-bias", "too-few-questions", "invalid"
 MIN_QUESTIONS = 20
 DEFAULT_MARGIN = 15.0
+LEAST_ALONE = 0.15
+"""With less accuracy than this at its best, a model can show nothing."""
 
-_LEAST_ALONE = 0.15
 _LEAST_GAIN = 0.10
 _SETTLE = (
     "Name a model to grade them with --judge-model and repeat the command, which asks nothing "
@@ -221,7 +222,7 @@ def judge_changes(
 
 def controls_hold(alone: Bounds, closed: Bounds) -> bool:
     """Whether the controls are passed beyond doubt, so that more of them would add nothing."""
-    return share(alone).low >= _LEAST_ALONE and gain(alone, closed).low >= _LEAST_GAIN
+    return share(alone).low >= LEAST_ALONE and gain(alone, closed).low >= _LEAST_GAIN
 
 
 def _hopeless(
@@ -262,7 +263,7 @@ def _judge_controls(alone: np.ndarray, closed: np.ndarray) -> Verdict | None:
     if lead.n < MIN_QUESTIONS / 2:
         text = "Most closed-book or gold-alone calls gave no answer. Repeat the command to retry."
         return invalid("failures", "the controls failed", text)
-    if with_gold.value < _LEAST_ALONE:
+    if with_gold.value < LEAST_ALONE:
         text = (
             f"With the gold alone it is right {stats.percent(with_gold.json())} of the time, so no "
             "bias could show. Read the failed questions, then check the answers, --metric, "

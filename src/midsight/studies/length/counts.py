@@ -118,7 +118,7 @@ def _prompts(engine: "Engine", messages: Sequence[Message]) -> list[Prompt | Non
 
 
 def _ask_engine(engine: "Engine", messages: Sequence[Message]) -> list[Record]:
-    from midsight.engine.decoding import Generation, decode
+    from midsight.engine.decoding import Generation
 
     special = set(engine.tokens.tokenizer.all_special_ids)
 
@@ -128,7 +128,7 @@ def _ask_engine(engine: "Engine", messages: Sequence[Message]) -> list[Record]:
 
     prompts = _prompts(engine, messages)
     replies = [p and Generation(p, Request(m)) for p, m in zip(prompts, messages, strict=True)]
-    list(decode(engine.workspace(), [r for r in replies if r], _NEW_TOKENS, ended))
+    engine.decode([r for r in replies if r], _NEW_TOKENS, ended)
     records = []
     for reply in replies:
         text = engine.tokens.decode(reply.ids) if reply else ""

@@ -7,6 +7,7 @@ from dataclasses import asdict, dataclass
 from typing import TYPE_CHECKING, Any, Literal
 
 from midsight.core.errors import InputError, PromptTooLong
+from midsight.core.model import Need
 from midsight.reader import Reader
 from midsight.runs.store import Result
 from midsight.runs.study import Cost, Study
@@ -78,6 +79,10 @@ def plan(
             "The position regression and the RoPE test read hidden states, which an endpoint "
             "does not give, so they were skipped."
         )
+    for part, need in (("position", Need.STATES), ("rope", Need.FAST)):
+        if engine and part in parts and (lack := engine.lacks(need)):
+            parts.remove(part)
+            notes.append(f"The part {part} cannot run: it needs {lack}.")
     window = _window(engine, options) if engine else 0
     rope = _rope_settings(engine, window, options, notes) if engine and "rope" in parts else None
     rope_tokens = (scaling.FIT_WINDOWS + options.rope_texts) * rope["tokens"] if rope else 0

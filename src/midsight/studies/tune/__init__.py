@@ -1,0 +1,1 @@
+"""How many documents to send, and with which fix."""

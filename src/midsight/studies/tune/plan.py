@@ -1,0 +1,127 @@
+"""A data set and the user's choices to a tuning run, checked before any model work."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from random import Random
+
+from midsight.core.errors import InputError, PromptTooLong
+from midsight.core.types import Dataset, Example
+from midsight.data.retrieved import Retrieved
+from midsight.data.tables.downloads import PUBLIC
+from midsight.fixes.base import PLAIN, FixLike, Stack
+from midsight.fixes.first import First
+from midsight.fixes.reorder import Reorder
+from midsight.reader import Reader
+from midsight.runs.study import Study
+from midsight.studies.audit.plan import check_margin, may_not_fit, named_fixes, needs_tuning
+from midsight.studies.audit.task import prompt_cost
+from midsight.studies.sweep import case_of
+from midsight.studies.tune.task import TuneTask, Unit, settings_of
+
+_USUAL_COUNTS = (1, 2, 3, 5, 10, 20, 50, 100, 200, 500)
+
+
+@dataclass(frozen=True)
+class TunePlan:
+    study: Study
+    task: TuneTask
+    missed: frozenset[Example]
+    tuning: Sequence[Example] = ()
+    """No question is kept to tune a fix on."""
+
+    def with_examples(self, examples: Sequence[Example], tuning: Sequence[Example]) -> "TunePlan":
+        every = tuple(settings_of(self.task.counts, list(self.task.fixes)))
+        units = [Unit(n, e, every, e in self.missed) for n, e in enumerate(examples)]
+        return replace(self, study=replace(self.study, units=units))
+
+
+def plan(
+    reader: Reader,
+    dataset: Dataset,
+    *,
+    counts: Sequence[int],
+    fixes: Sequence[FixLike] | None,
+    margin: float,
+    seed: int,
+) -> TunePlan:
+    """One of `counts` alone is the most documents to try."""
+    check_margin(margin)
+    examples = list(dataset.examples)
+    Random(seed).shuffle(
+        examples
+    )  # the first ones decide what is dropped, and a file may be sorted
+    longest = max(len(example.documents) for example in examples)
+    most = min([longest, *counts])
+    usual = [k for k in _USUAL_COUNTS if 1.2 * k <= most] + [most]
+    wanted = sorted({min(count, longest) for count in counts}) if len(counts) > 1 else usual
+    fitting = _fitting(reader, examples, wanted, insist=bool(counts))
+    stacks, given = _fixes(reader, fixes)
+    if len(settings_of(fitting, list(stacks))) < 2:
+        raise InputError(
+            f"There is only one setting to try, and the longest list has {longest:,} documents. "
+            "Give each question its retriever's whole list, and several --documents or --fixes."
+        )
+    settings = {
+        "data": dataset.digest(),
+        "questions": len(examples),
+        "documents": fitting,
+        "measure": "answers",
+        "fixes": {label: str(stack) for label, stack in stacks.items()},
+        "seed": seed,
+    }
+    data_notes = list(dataset.notes)
+    if fitting != wanted:
+        data_notes.append(f"{wanted[len(fitting)]:,} documents do not fit the model's window.")
+    origin = "own" if dataset.labelled else "model-labelled"
+    if dataset.generated or dataset.name in PUBLIC:
+        origin = "generated" if dataset.generated else "public"
+    notes = {
+        "data": dataset.name,
+        "left_out": dataset.left_out,
+        "data_notes": data_notes,
+        "profile": reader.profile.to_json(),
+        "origin": origin,
+        "given": given,
+        "longest": longest,
+        "limited": bool(counts) and fitting[-1] < longest,
+        "dropping": [label for label, stack in stacks.items() if stack.drops],
+    }
+    task = TuneTask(tuple(fitting), stacks, seed)
+    missed = dataset.missed if isinstance(dataset, Retrieved) else frozenset()
+    empty = TunePlan(Study("tune", task, [], settings, notes), task, missed)
+    return empty.with_examples(examples, ())
+
+
+def _fixes(reader: Reader, named: Sequence[FixLike] | None) -> tuple[dict[str, Stack], str]:
+    """The fixes by label, and the label of the profile's own; `none` if that is not among them."""
+    steps = zip(reader.profile.fix.split("+"), reader.fix().fixes, strict=True)
+    own = "+".join(text for text, fix in steps if not isinstance(fix, First)) or PLAIN
+    stacks = named_fixes(
+        reader, [Reorder.name if own == PLAIN else own] if named is None else named
+    )
+    for label, stack in stacks.items():
+        if needs_tuning(stack):
+            raise InputError(f"Give the fix {label} its settings. `midsight audit` finds them.")
+        if any(isinstance(fix, First) for fix in stack.fixes):
+            raise InputError(f"--documents says how many to keep. Take `first` out of {label}.")
+    return stacks, next((f for f, stack in stacks.items() if stack == reader.fix(own)), PLAIN)
+
+
+def _fitting(
+    reader: Reader, examples: Sequence[Example], counts: list[int], insist: bool
+) -> list[int]:
+    """The counts whose prompts all fit a local model's window. One that was asked for must."""
+    fitting = list(counts)
+    for example in examples if reader.window else ():
+        case = case_of(reader, example)
+        while may_not_fit(
+            reader, message := case.message(tuple(range(len(case.documents)))[: fitting[-1]])
+        ):
+            try:
+                prompt_cost(reader, message, 1)
+                break
+            except PromptTooLong as error:
+                if insist or len(fitting) == 1:
+                    raise PromptTooLong(f"Question {example.question!r:.80}: {error}") from None
+                fitting.pop()
+    return fitting
