@@ -71,6 +71,13 @@ def test_weigh_puts_the_best_first_and_bounds_its_prior(reader):
     assert plan(reader, "weigh+reorder:layout=best-last", ["0", "2"]).offsets == (-2, 0)
 
 
+def test_weigh_does_not_starve_the_document_that_the_best_one_leads_to(reader):
+    texts = {"Mill": "4", "Film": "5 by Ada Vik", "Ada Vik (director)": "-9", "Inn": "0 Old Road"}
+    documents = [{"title": title, "text": text} for title, text in texts.items()]
+    found = plan(reader, "weigh", [*documents, {"title": "Old Road", "text": "-1"}])
+    assert (found.order, found.offsets) == ((1, 2, 0, 3, 4), (0, 0, -1, -2.5, -2.5))
+
+
 @pytest.mark.parametrize("family", ["llama", "qwen3"])
 @pytest.mark.parametrize("apart", [False, True])
 def test_weigh_and_blind_equal_stock_attention_under_a_written_mask(tokenizer, family, apart):

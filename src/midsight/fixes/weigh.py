@@ -8,6 +8,7 @@ from midsight.core.errors import InputError
 from midsight.fixes.base import Fix, Plan, ScoredFix
 from midsight.fixes.reorder import Reorder
 from midsight.scorers.base import Case
+from midsight.scorers.titles import Titles
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -15,7 +16,8 @@ class Weigh(ScoredFix):
     """Best first, with a bounded prior on the attention of every row after the documents.
 
     Document k's attention logits are lowered by min(bound, strength * (best score - score k)). The
-    bound leaves a low-scoring document readable, as the second step of a question often is.
+    bound leaves a low-scoring document readable. The second step of a question often shares no
+    word with it, so a document gets at least the weight of any that mentions its title.
     """
 
     name = "weigh"
@@ -30,8 +32,12 @@ class Weigh(ScoredFix):
 
     def apply(self, case: Case, plan: Plan) -> Plan:
         scores = self.scores(case, plan)
-        offsets = -np.minimum(self.bound, self.strength * scores.behind)
-        return replace(plan, offsets=tuple(offsets.tolist())).moved(scores.best_first())
+        own = -np.minimum(self.bound, self.strength * scores.behind)
+        titles = Titles(case.question, [case.documents[index] for index in plan.order])
+        led = {title: own[places].max() for title, places in titles.citers.items()}
+        offsets = np.maximum(own, [led.get(title, -np.inf) for title in titles.of])
+        best = sorted(scores.best_first(), key=lambda place: -offsets[place])
+        return replace(plan, offsets=tuple(offsets.tolist())).moved(best)
 
     def without_edit(self) -> Fix:
         return Reorder(scorer=self.scorer)
