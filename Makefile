@@ -7,26 +7,34 @@ UV := $(UV_VENV)/bin/uv
 INSTALL := $(UV) pip install --quiet --constraint constraints.txt
 OLDEST := $(VENV)/oldest-transformers
 NEWEST := $(VENV)-3.15
+# One thread in each of a few processes: tiny models gain nothing from more.
+PYTEST := -m pytest --numprocesses auto --maxprocesses 4 --dist loadfile
+test test-oldest test-newest: export OMP_NUM_THREADS := 1
 
 # uv compiles no bytecode, and without any each process takes 20 s to import torch.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-oldest test-newest test-server lint benchmarks constraints
+.PHONY: demo test test-oldest test-newest test-families test-server lint benchmarks constraints
 
 demo: $(VENV)/.base
 	$(BIN)/midsight audit
 
 test: $(VENV)/.dev
-	$(BIN)/python -m pytest
+	$(BIN)/python $(PYTEST)
 
 # The engine's tests again, on the oldest transformers that is supported.
 test-oldest: $(VENV)/.dev $(OLDEST)
-	PYTHONPATH=$(OLDEST) PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 $(BIN)/python -m pytest -m 'not real' \
-		tests/engine/test_engine.py tests/core/test_prompt.py tests/scorers tests/fixes
+	PYTHONPATH=$(OLDEST) $(BIN)/python $(PYTEST) -m 'not real and not families' \
+		tests/engine tests/core/test_prompt.py tests/scorers tests/fixes
 
 # Python 3.15, where everything but the ledger installs.
 test-newest: $(NEWEST)/.dev
-	$(NEWEST)/bin/python -m pytest -m 'not real and not server'
+	$(NEWEST)/bin/python $(PYTEST) -m 'not real and not server and not families'
+
+# Every causal family that transformers lists, as a tiny random model. The XML gives each one's path.
+test-families: $(VENV)/.dev
+	$(BIN)/python -m pytest -m families -rs -o junit_family=legacy --junitxml=$(VENV)/families.xml \
+		tests/engine/test_families.py
 
 # Needs llama-server (llama.cpp) on PATH, or its path in LLAMA_SERVER.
 test-server: $(VENV)/.dev
