@@ -24,7 +24,8 @@ test: $(VENV)/.dev
 
 # The engine's tests again, on the oldest transformers that is supported.
 test-oldest: $(VENV)/.dev $(OLDEST)
-	PYTHONPATH=$(OLDEST) $(BIN)/python $(PYTEST) -m 'not real and not families' \
+	PYTHONPATH=$(OLDEST) PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 $(BIN)/python $(PYTEST) -p xdist.plugin \
+		-m 'not real and not families' \
 		tests/engine tests/core/test_prompt.py tests/scorers tests/fixes
 
 # Python 3.15, where everything but the ledger installs.
