@@ -1,23 +1,37 @@
 """How many questions, as people type them, are answered rightly, declined, or answered wrongly.
 
-    python benchmarks/ledger_questions.py [--part tuning|held-out] [--verbose]
+    python benchmarks/ledger_questions.py {household,flat} [--part PART] [--show PART] [--verbose]
 
-The values come from beanquery itself, by the model-labelled queries in ledger_household.tsv. An
+The values come from beanquery itself, by the model-labelled queries in ledger_NAME.tsv. An
 answer is right if its figures hold every value of one fair reading. Any other answer is wrong.
 """
 
 import argparse
 import re
+import sys
 import tempfile
-from collections import Counter
+from collections import Counter, defaultdict
+from contextlib import redirect_stderr, redirect_stdout
 from decimal import Decimal
 from pathlib import Path
 
 import beanquery
-from ledger_household import TODAY, write_household
+import ledger_flat
+import ledger_household
 from scipy.stats import binomtest
 
 from midsight.ledger import open_ledger
+
+LEDGERS = {
+    "household": (ledger_household.write_household, ledger_household.TODAY),
+    "flat": (ledger_flat.write_flat, ledger_flat.TODAY),
+}
+
+
+def values(reference, query):
+    with redirect_stdout(sys.stdout), redirect_stderr(sys.stderr):  # each parse wraps them anew
+        rows = reference.execute(query).fetchall()
+    return {abs(value) if isinstance(value, Decimal | int) else str(value) for (value,) in rows}
 
 
 def grade(answer, readings):
@@ -30,31 +44,29 @@ def grade(answer, readings):
 
 def main():
     parser = argparse.ArgumentParser()
-    parser.add_argument("--part", choices=("tuning", "held-out"))
+    parser.add_argument("ledger", choices=LEDGERS)
+    parser.add_argument("--part", help="ask only this part of the questions")
+    parser.add_argument("--show", default="tuning", help="the part whose failures are printed")
     parser.add_argument("--verbose", action="store_true")
     arguments = parser.parse_args()
-    lines = Path(__file__).with_name("ledger_household.tsv").read_text().splitlines()[1:]
-    counts = {"answerable": Counter(), "unanswerable": Counter()}
+    lines = Path(__file__).with_name(f"ledger_{arguments.ledger}.tsv").read_text().splitlines()[1:]
+    (write, today), counts = LEDGERS[arguments.ledger], defaultdict(Counter)
     with tempfile.TemporaryDirectory() as folder:
-        path = write_household(Path(folder) / "household.beancount")
+        path = write(Path(folder) / "main.beancount")
         ledger, reference = open_ledger(path), beanquery.connect(f"beancount:{path}")
     assert not ledger.errors
     for part, question, *queries in (line.split("\t") for line in lines):
         if arguments.part in (None, part):
-            readings = [
-                {
-                    abs(v) if isinstance(v, Decimal | int) else str(v)
-                    for (v,) in reference.execute(q)
-                }
-                for q in queries
-            ]
-            answer = ledger.ask(question, today=TODAY)
+            readings = [values(reference, query) for query in queries]
+            assert all(readings), f"A query for {question!r} gives no row."
+            answer = ledger.ask(question, today=today)
             mark = grade(answer, readings)
-            counts["answerable" if queries else "unanswerable"][mark] += 1
-            if arguments.verbose or mark != ("right" if queries else "declined"):
+            counts[f"{part}, {'answerable' if queries else 'unanswerable'}"][mark] += 1
+            failed = mark != ("right" if queries else "declined")
+            if arguments.show == part and (arguments.verbose or failed):
                 print(f"{mark}: {question} -> {answer.text}", *readings * (mark != "right"))
                 print(*(f"    {reading.text}\n" for reading in answer.readings), end="")
-    for kind, marks in counts.items():
+    for kind, marks in sorted(counts.items()):
         for mark in ("right", "declined", "wrong"):
             low, high = binomtest(marks[mark], marks.total()).proportion_ci(method="wilson")
             print(f"- {kind}, {mark}: {marks[mark]} of {marks.total()} ({low:.0%} to {high:.0%})")

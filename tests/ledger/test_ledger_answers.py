@@ -1,5 +1,6 @@
 import json
 import random
+import sys
 from datetime import date, timedelta
 from decimal import Decimal
 from pathlib import Path
@@ -87,6 +88,16 @@ def ledger():
         ("how much did i spend on grocries", "03-05", "70.00 USD"),
         ("Expenses:Taxes:State", "03-15", "200.00 USD"),
         ("What was my last purchase?", "04-10", "Page and Spine"),
+        ("How much did I spend in March except at Bulkmart?", "03-29", "Spent 1650.30 USD"),
+        ("What is my average phone bill?", "03-20", "61.28 USD"),
+        ("average monthly phone spending in Q1 2024", "03-20", "61.28 USD"),
+        ("How much did I pay Norvik and Bulkmart?", "04-02", "263.85 USD, the payee Norvik Mobile"),
+        ("more on books or on records?", "04-10", "Books 20.00 USD, Expenses:Records 31.00"),
+        ("Norvik in January and March", "03-20", "Paid 125.40 USD"),
+        ("phone spending by month", "01-20", "2024-01, spent 61.10 USD; 2024-02, spent 58.45"),
+        ("Where did I spend the most on food in March?", "03-05", "Bulkmart, spent 70.00 USD"),
+        ("How many times did I pay Norvik?", "03-20", "Entries 3."),
+        ("How much have I got in savings?", "03-29", "45.00 USD"),
     ],
 )
 def test_the_first_citation_and_the_amount(ledger, question, day, says):
@@ -107,12 +118,21 @@ def test_the_first_citation_and_the_amount(ledger, question, day, says):
         ("How much did I pay Quill Labs?", "declined"),
         ("How much did I pay Norvik in GBP?", "no-match"),
         ("Which entry was for €64.30?", "no-match"),
-        ("How much did I spend in March except at Bulkmart?", "declined"),
+        ("How much did I spend on food except in March?", "declined"),
+        ("How much did I spend on food excluding the Visa?", "declined"),
+        ("How much did Bill spend on dinner?", "declined"),
+        ("How much did I make on IDX?", "declined"),
+        ("How many times did I go to Lyon?", "declined"),
+        ("How much did I spend on food on holiday?", "no-match"),
+        ("How much did I spend at the end of March?", "declined"),
+        ("When is my phone bill?", "declined"),
+        ("Which restaurants did I go to?", "declined"),
+        ("home and car fuel in March", "declined"),
         ("What didn't I pay Norvik?", "declined"),
-        ("What is my average phone bill?", "declined"),
+        ("What is my average monthly phone bill?", "declined"),
         ("What was my second to last Norvik bill?", "declined"),
-        ("How much did I pay Norvik and Bulkmart?", "declined"),
-        ("Norvik in January and March", "declined"),
+        ("How much did I pay Norvik and for books?", "declined"),
+        ("Norvik in January and Bulkmart in March", "declined"),
         ("Norvik on 03/04/2024", "declined"),
         ("Norvik on February 30, 2024", "declined"),
         ("What did I pay on the last day of March?", "declined"),
@@ -122,7 +142,7 @@ def test_the_first_citation_and_the_amount(ledger, question, day, says):
         ("What is the balance of Expenses:Food?", "no-match"),
         ("How much did I spend on a new phone?", "declined"),
         ("How much income tax did I pay?", "declined"),
-        ("Has my phone bill gone up?", "no-match"),
+        ("Has my phone bill gone up?", "declined"),
         ("How much do I spend on restaurants?", "declined"),
         ("How many books did I buy?", "declined"),
     ],
@@ -206,6 +226,21 @@ ALIKE = """
   Liabilities:CarLoan  280 USD
   Expenses:Car:Interest  20 USD
   Assets:Bank
+2023-01-01 * "Dealer" "Down payment"
+  Assets:Vehicle  900 USD
+  Liabilities:CarLoan  -800 USD
+  Assets:Bank
+2024-01-05 * "Quill" "Payroll"
+  Income:Salary  -50 USD
+  Liabilities:Student:Loan  7 USD
+  Expenses:PetInsurance  3 USD
+  Assets:Bank
+2024-01-06 * "Grocer" ""
+  Expenses:Food  2 USD
+  Assets:Bank
+2024-01-07 * "GROCER EXPRESS" ""
+  Expenses:Food  4 USD
+  Assets:Bank
 """
 
 
@@ -220,6 +255,9 @@ ALIKE = """
         ("how much is in my 401k", "declined", ["5"]),
         ("my last car payment", "answered", ["300"]),
         ("how much of the car loan have I paid off", "declined", ["300", "280"]),
+        ("how much have I paid on my student loan", "answered", ["7"]),
+        ("how much did I spend at grocer", "answered", ["6"]),
+        ("how much did I spend on pets", "declined", ["3"]),
     ],
 )
 def test_readings_that_differ_are_listed_and_not_answered(write, question, status, figures):
@@ -239,6 +277,12 @@ def test_the_query_shown_gives_the_figure_in_beanquery_itself(capsys):
     assert [source["line"] for source in answer["sources"]] == [20, 16, 12, 8]
 
 
+def test_a_query_leaves_the_standard_streams_alone(ledger):
+    before = sys.stdout, sys.stderr
+    assert ledger.query("SELECT date WHERE payee = 'Total' LIMIT 1").rows == (("2024-03-13",),)
+    assert (sys.stdout, sys.stderr) == before
+
+
 def test_a_payee_stays_text_in_a_query(write):
     rng = random.Random(3)
     for _ in range(8):
@@ -252,7 +296,7 @@ def test_a_payee_stays_text_in_a_query(write):
 
 
 def test_without_the_encoders_a_question_is_declined_with_the_cause(ledger, monkeypatch):
-    def offline(phrase, accounts):
+    def offline(phrase, accounts, among):
         raise ModelError("Cannot fetch it.")
 
     monkeypatch.setattr("midsight.ledger.meaning.meant", offline)

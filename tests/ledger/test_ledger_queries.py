@@ -96,7 +96,7 @@ def ask(server, capsys):
 
 
 def test_a_model_writes_the_query_for_what_was_not_understood(ask, server):
-    question = 'My average phone bill?", "accounts": []'
+    question = 'My median phone bill?", "accounts": []'
     answer = ask(question, f"<think>It is 99.99</think>```sql\n{AVERAGE}\n```")
     assert (answer["status"], answer["query"], answer["rows"]) == ("answered", AVERAGE, [["61.28"]])
     assert "The model wrote the query" in answer["text"]
@@ -126,7 +126,7 @@ def test_the_model_is_not_asked_what_was_understood(ask, server):
     ],
 )
 def test_a_model_never_writes_the_figure(ask, reply):
-    answer = ask("My average phone bill?", reply)
+    answer = ask("My median phone bill?", reply)
     assert answer["status"] == "declined"
     assert "The model" in answer["text"]
     assert "99.99" not in json.dumps(answer)

@@ -66,6 +66,7 @@ def test_statements_as_banks_write_them(tmp_path, text, encoding):
         ("2024-03-04;1.50\n2024-02-30;1.50", "csv:3: cannot read the date"),
         ("2024-03-04;1;50", "csv:2: the row has more cells"),
         ('2024-03-04;"1.50\n2024-03-05;2.50', "csv:2: a quote is not closed"),
+        ("Tue 2024-03-04;1.50", "csv:2: cannot read the date"),
         ("", "no row"),
     ],
 )
@@ -117,6 +118,13 @@ def test_a_currency_in_the_header_counts(tmp_path, header):
     found = open_ledger(MAIN).reconcile(statement, "Visa")
     assert not found.matched
     assert "the statement is in EUR, and the account moves in USD" in found.notes[0]
+
+
+@pytest.mark.parametrize(
+    ("cell", "code"), [("\uff25\uff35\uff32", "EUR"), ("BTC", "BTC"), ("$", "")]
+)
+def test_a_currency_column_is_not_passed_over(tmp_path, cell, code):
+    assert read(tmp_path, f"Date,Amount,Currency\n2024-04-11,-2,{cell}").rows[0].currency == code
 
 
 def test_options_settle_doubt(tmp_path):

@@ -16,7 +16,8 @@ from midsight.ledger.journal import Entry, Journal
 from midsight.ledger.names import Names
 from midsight.ledger.periods import Declined
 from midsight.ledger.question import parse
-from midsight.ledger.readings import Reading, Readings
+from midsight.ledger.readings import Readings
+from midsight.ledger.shapes import Reading
 from midsight.ledger.writer import write_query
 
 if TYPE_CHECKING:
@@ -25,6 +26,8 @@ if TYPE_CHECKING:
 _SHOWN_ROWS = 20
 _PRODUCTS = ("worth", "cost", "paid", "added", "withdrawn")
 """Columns that may hold units times a price."""
+_ASIDES = ("worth", "before refunds", "refunded")
+"""Columns that go unsaid if they are zero, or repeat the figure."""
 
 
 @dataclass(frozen=True)
@@ -80,12 +83,14 @@ class Answerer:
         if not readings:
             words = " with ".join(repr(str(phrase)) for phrase in question.phrases) or "a salary"
             return LedgerAnswer(f"Nothing matches: no name means {words}.", status="no-match")
-        if len(readings) > 1:
-            possible = [r for r in readings if not r.ever or self._database.run(r.ever).rows]
+        results = {reading: self._database.run(reading.query, own=True) for reading in readings}
+        if readings[1:]:
+            possible = [r for r in readings if results[r].rows or not r.ever or self._rows(r.ever)]
             readings = possible or readings[:1]
-        results = [self._database.run(reading.query) for reading in readings]
-        answers = list(map(self._worded, readings, results))
-        figures = [[row[:2] for row in result.rows] for result in results]
+        answers = [self._worded(reading, results[reading]) for reading in readings]
+        # A date or a name counts only if it was asked for, so one entry agrees with its total.
+        start = 0 if question.cues & {"when", "who", "largest", "smallest"} else -1
+        figures = [[_figure(row[:2][start:]) for row in answer.rows] for answer in answers]
         doubts = [r.doubt or self._doubt(r, "monthly" in question.cues) for r in readings]
         if any(figure != figures[0] for figure in figures):
             doubt = "The question can be read in ways that give different figures."
@@ -98,13 +103,16 @@ class Answerer:
 
     def _doubt(self, reading: Reading, same: bool) -> str:
         """The latest entry answers "what is my rent" only if such entries come monthly."""
-        if reading.compared and len(self._database.run(reading.compared).rows) > 1:
+        if len(self._names.valued) > 1 and len(self._rows(reading.compared)) > 1:
             return "The entries are in currencies that no price compares. Name one."
-        rows = self._database.run(reading.usual).rows if reading.usual else []
+        rows = self._rows(reading.usual)
         gaps = [(new[0] - old[0]).days for new, old in pairwise(rows)]
         if any(not 20 < gap < 45 for gap in gaps) or (same and len({str(r[1]) for r in rows}) > 1):
             return "There is no regular monthly amount. Ask for the latest, or name a period."
         return ""
+
+    def _rows(self, query: str) -> list[tuple[Any, ...]]:
+        return self._database.run(query, own=True).rows if query else []
 
     def _answer(self, query: str, result: Result) -> LedgerAnswer:
         rows = tuple(tuple(map(self._database.show, row)) for row in result.rows)
@@ -122,17 +130,18 @@ class Answerer:
         return replace(answer, text=text)
 
     def _row(self, columns: Sequence[str], row: Sequence[Any]) -> str:
-        """A row in words, without the figures that repeat another or are a zero part of it."""
         cells = dict(zip(columns, row, strict=True))
-        currency = cells.pop("currency", "")
-        said: dict[str, str] = {}
+        currency, said = cells.pop("currency", ""), dict[str, str]()
         for name, value in cells.items():
-            if isinstance(value, Decimal) and (value or not said):
-                value = Amount(value, currency)
-            if not isinstance(value, Decimal):
-                shown = self._database.show(value, name in _PRODUCTS)
-                said.setdefault(
-                    re.sub(r"\.0+ ", " ", shown),
-                    shown if isinstance(value, str | date) else f"{name} {shown}",
-                )
+            amount = Amount(value, currency) if isinstance(value, Decimal) else value
+            shown = self._database.show(amount, name in _PRODUCTS)
+            figure = _figure([shown])
+            if name not in _ASIDES or not said or figure not in ("0", *said):
+                words = shown if isinstance(value, str | date) else f"{name} {shown}"
+                said[figure if figure not in said else name] = words
         return ", ".join(filter(None, said.values()))
+
+
+def _figure(cells: Sequence[str]) -> str:
+    """Cells without what differs between two ways to write one amount."""
+    return re.sub(r"\.0+\b|(\.\d*[1-9])0+\b| [A-Z]{3}$", r"\1", " ".join(cells))

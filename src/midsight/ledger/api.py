@@ -14,10 +14,12 @@ from midsight.ledger.journal import Journal, Plugins, read_journal
 from midsight.ledger.periods import Period, take_period
 from midsight.ledger.reconcile import DEFAULT_DAYS, Reconciliation, reconcile
 from midsight.ledger.statement import Statement, read_statement
-from midsight.ledger.ties import TieBreaker
 
 if TYPE_CHECKING:
     from midsight.reader import Reader
+
+type Model = Reader | Callable[[], Reader] | None
+"""A reader, or a function that loads one when it is needed."""
 
 MAX_QUESTION = 1000
 """In characters."""
@@ -26,13 +28,7 @@ MAX_QUESTION = 1000
 class Ledger:
     """A loaded ledger. `errors` are Beancount's, each with its file and line."""
 
-    def __init__(
-        self,
-        journal: Journal,
-        reader: "Reader | Callable[[], Reader] | None" = None,
-        scorer: str | None = None,
-        writer: "Reader | Callable[[], Reader] | None" = None,
-    ) -> None:
+    def __init__(self, journal: Journal, reader: Model, scorer: str | None, writer: Model) -> None:
         self.errors = journal.errors
         self._journal, self._scorer = journal, scorer
         self._reader, self._writer = _loader(reader), _loader(writer)
@@ -70,16 +66,9 @@ class Ledger:
         """
         if not isinstance(statement, Statement):
             statement = read_statement(statement)
-        found = reconcile(
-            self._journal,
-            statement,
-            account,
-            TieBreaker(self._reader, self._scorer),
-            days=days,
-            currency=currency,
-            charges=charges,
-            period=_period(period, max(row.date for row in statement.rows)) if period else None,
-        )
+        covered = _period(period, max(row.date for row in statement.rows)) if period else None
+        chosen = self._reader, self._scorer, days, currency, charges, covered
+        found = reconcile(self._journal, statement, account, *chosen)
         return replace(found, notes=(*found.notes, *self._warnings))
 
     @cached_property
@@ -90,27 +79,24 @@ class Ledger:
         return replace(answer, text=" ".join([answer.text, *self._warnings]))
 
 
-def _loader(reader: "Reader | Callable[[], Reader] | None") -> "Callable[[], Reader] | None":
+def _loader(reader: Model) -> "Callable[[], Reader] | None":
     return cache(reader) if callable(reader) else None if reader is None else lambda: reader
 
 
 def open_ledger(
     path: str | os.PathLike[str],
-    reader: "Reader | Callable[[], Reader] | None" = None,
+    reader: Model = None,
     *,
     scorer: str | None = None,
     plugins: Plugins = "built-in",
-    writer: "Reader | Callable[[], Reader] | None" = None,
+    writer: Model = None,
 ) -> Ledger:
-    """Load a ledger. Each model is a `Reader`, or a function that loads one when it is needed.
-
-    `reader` breaks ties in a statement. `writer` writes the query for a question not understood.
-    """
+    """`reader` breaks ties in a statement. `writer` writes the query for a question in doubt."""
     return Ledger(read_journal(path, plugins), reader, scorer, writer)
 
 
 def _period(text: str, newest: date) -> Period:
     period, rest = take_period(text, date.today(), newest)
-    if period is None or rest.strip():
+    if period == Period() or period.parts or rest.strip():
         raise InputError(f"{text!r} is not a period like 2024-03 or '2024-03-10 to 2024-04-09'.")
     return period

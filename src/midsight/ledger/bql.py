@@ -3,18 +3,23 @@
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
+from datetime import date
 from decimal import Decimal
+from functools import lru_cache
 from typing import Any
 
 import beanquery
 from beancount.core.amount import Amount
 from beancount.core.inventory import Inventory
 from beancount.core.position import Position
-from beanquery.parser import ast
+from beanquery.parser import BQLParser, BQLSemantics, ast
 from beanquery.query_compile import EvalAggregator, EvalQuery, EvalTarget, SubqueryTable
+from tatsu.exceptions import ParseError
 
 from midsight.core.errors import InputError
 from midsight.ledger.journal import Entry, Journal, money
+
+_LITERAL = re.compile(r"""("[^"]*")|'([^']*)'|(\d{4}-\d\d-\d\d)""")
 
 
 @dataclass(frozen=True)
@@ -33,10 +38,19 @@ class Database:
             "beancount:", entries=journal.directives, errors=[], options=journal.options
         )
 
-    def run(self, query: str) -> Result:
-        statement = parse(query)
+    def run(self, query: str, own: bool = False) -> Result:
+        """Parsing is slow, so Midsight's `own` queries share one parse if only literals differ."""
+        values: dict[str, Any] = {}
+
+        def placeholder(match: re.Match[str]) -> str:
+            values[name := f"v{len(values)}"] = (
+                date.fromisoformat(match[3]) if match[3] else match[2]
+            )
+            return match[1] or f"%({name})s"
+
+        statement = parse(_LITERAL.sub(placeholder, query) if own else query)
         try:
-            compiled = self._connection.compile(statement)
+            compiled = beanquery.compiler.compile(self._connection, statement, values)
             columns, rows = _rows(compiled)
         except Exception as error:  # a query's functions raise whatever Python does
             raise InputError(f"The query cannot be run: {error}.") from None
@@ -65,13 +79,15 @@ class Database:
         return " ".join(text.split())
 
 
+@lru_cache(maxsize=256)
 def parse(query: str) -> Any:
     """Only a SELECT passes: other statements can open files."""
     try:
-        statement = beanquery.parser.parse(query)
-    except (beanquery.ParseError, ValueError, RecursionError) as error:
-        place = f" at character {error.parseinfo.pos + 1}" if hasattr(error, "parseinfo") else ""
-        raise InputError(f"The query is not BQL: {error}{place}.") from None
+        # beanquery's own call has colorama wrap sys.stdout once more each time, until print fails.
+        statement = BQLParser(colorize=False).parse(query, semantics=BQLSemantics())
+    except (ParseError, ValueError, RecursionError) as error:
+        fault = f"syntax error at character {error.pos + 1}" if hasattr(error, "pos") else error
+        raise InputError(f"The query is not BQL: {fault}.") from None
     if not isinstance(statement, ast.Select) or statement.pivot_by:
         raise InputError("The query must be one SELECT, without PIVOT BY.")
     return statement

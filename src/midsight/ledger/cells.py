@@ -2,11 +2,12 @@
 
 import re
 import unicodedata
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Sequence
 from datetime import date, datetime
 from decimal import Decimal
 from functools import cache
 from itertools import pairwise
+from typing import Any
 
 from babel import Locale
 from babel.dates import get_day_names, get_month_names
@@ -24,8 +25,6 @@ DATE_ORDERS = ("dmy", "mdy", "ymd")
 _LOCALES = {".": ("en_US", "en_IN"), ",": ("de_DE",)}
 DECIMAL_MARKS = tuple(_LOCALES)
 
-_EXAMPLES = {"date": "2024-03-31", "amount": "-1234.50"}
-_OPTIONS = {"date": "--date-order", "amount": "--decimal"}
 _LANGUAGES = ("en", "de", "fr", "es", "it", "nl", "pt")
 _TIME = re.compile(r"(?:T|,? +)\d\d?:\d\d.*")
 _NUMERIC = re.compile(r"(\d{1,4})[-/. ] ?(\d\d?)[-/. ] ?(\d{1,4})\.?")
@@ -41,54 +40,33 @@ _MONEY = re.compile(
 )
 
 
-def read_dates(cells: Sequence[Cell], order: str | None, name: str) -> list[date]:
-    readers = {key: lambda text, key=key: as_date(text, key) for key in DATE_ORDERS}
-    readings = _readings(cells, readers, order, name, "date")
-    return _agreed(cells, _by_weekday(cells, _by_span(readings)), name, "date")
-
-
-def read_amounts(cells: Sequence[Cell], mark: str | None, name: str) -> list[Decimal]:
-    readers = {key: lambda text, key=key: as_amount(text, key) for key in DECIMAL_MARKS}
-    return _agreed(cells, _readings(cells, readers, mark, name, "amount"), name, "amount")
-
-
-def _readings[Value](
-    cells: Sequence[Cell],
-    readers: Mapping[str, Callable[..., Value | None]],
-    chosen: str | None,
-    name: str,
-    noun: str,
-) -> dict[str, list[Value]]:
-    """The values under each spelling that reads every cell."""
-    option = _OPTIONS[noun]
-    if chosen and chosen not in readers:
-        raise InputError(f"{option} must be one of {' '.join(readers)}, not {chosen!r}.")
-    tried = {
-        key: [read(text) for _, text in cells]
-        for key, read in readers.items()
-        if chosen in (None, key)
+def read_column(cells: Sequence[Cell], noun: str, chosen: str | None, name: str) -> list[Any]:
+    """Of each "date" or "amount", in the `chosen` spelling, or in all that read every cell."""
+    read, spellings, option, example = {
+        "date": (as_date, DATE_ORDERS, "--date-order", "2024-03-31"),
+        "amount": (as_amount, DECIMAL_MARKS, "--decimal", "-1234.50"),
+    }[noun]
+    if chosen and chosen not in spellings:
+        raise InputError(f"{option} must be one of {' '.join(spellings)}, not {chosen!r}.")
+    tried: dict[str, list[Any]] = {
+        key: [read(text, key) for _, text in cells] for key in ([chosen] if chosen else spellings)
     }
     whole = {key: values for key, values in tried.items() if None not in values}
     if not whole:
-        nearest = min(tried.values(), key=lambda values: values.count(None))
-        line, text = cells[nearest.index(None)]
+        line, text = cells[min(tried.values(), key=lambda values: values.count(None)).index(None)]
         how = f" with {option} {chosen}" if chosen else ""
         raise InputError(
             f"{name}:{line}: cannot read the {noun} {text!r}{how}. Write every {noun} in one way, "
-            f"such as {_EXAMPLES[noun]}."
+            f"such as {example}."
         )
-    return {key: [v for v in values if v is not None] for key, values in whole.items()}
-
-
-def _agreed[Value](
-    cells: Sequence[Cell], readings: Mapping[str, list[Value]], name: str, noun: str
-) -> list[Value]:
-    for (line, text), *values in zip(cells, *readings.values(), strict=True):
+    whole = _by_span(whole) if noun == "date" else whole
+    for (line, text), *values in zip(cells, *whole.values(), strict=True):
         if len(set(values)) > 1:
-            ways = zip(readings, values, strict=True)
-            choices = ", or ".join(f"{_OPTIONS[noun]} {key} for {value}" for key, value in ways)
-            raise InputError(f"{name}:{line}: the {noun} {text!r} is ambiguous. Pass {choices}.")
-    return next(iter(readings.values()))
+            ways = (f"{option} {key} for {value}" for key, value in zip(whole, values, strict=True))
+            raise InputError(
+                f"{name}:{line}: the {noun} {text!r} is ambiguous. Pass {', or '.join(ways)}."
+            )
+    return next(iter(whole.values()))
 
 
 def _by_span(readings: dict[str, list[date]]) -> dict[str, list[date]]:
@@ -103,61 +81,38 @@ def _by_span(readings: dict[str, list[date]]) -> dict[str, list[date]]:
     return {order: days for order, days in readings.items() if (order == "ymd") == (first < last)}
 
 
-def _by_weekday(cells: Sequence[Cell], readings: dict[str, list[date]]) -> dict[str, list[date]]:
-    """The readings that fall on the weekdays written, if there are any."""
-    named = [_take_weekday(text)[0] for _, text in cells]
-    return {
-        order: days
-        for order, days in readings.items()
-        if all(day.weekday() in name for day, name in zip(days, named, strict=True) if name)
-    } or readings
-
-
-def _take_weekday(text: str) -> tuple[set[int], str]:
-    """The weekdays that a word beside the date may stand for, and the date without it or a time."""
-    text = _TIME.sub("", text.lstrip("'"))
-    match = _WEEKDAY.search(text)
-    if match and (days := _weekdays().get(folded(match[1] or match[2]))):
-        rest = text[: match.start()] + text[match.end() :]
-        # "Mar" is a Tuesday in Spanish, but the month if the rest has none.
-        if folded(match[0]) not in _months() or len(re.findall(r"\w+", rest)) > 2:
-            return days, rest
-    return set(), text
-
-
-@cache
-def _weekdays() -> dict[str, set[int]]:
-    """Each day's names, and every way to cut them short."""
-    found: dict[str, set[int]] = {}
-    for language in _LANGUAGES:
-        for number, name in get_day_names("wide", locale=language).items():
-            for end in range(2, len(name) + 1):
-                found.setdefault(folded(name[:end]), set()).add(number)
-    return found
-
-
 def as_date(text: str, order: str) -> date | None:
-    """A date with a month's name, or with its year first and in full, is read in any `order`."""
-    text = _take_weekday(text)[1]
+    """A date with a month's name, or with its year first and in full, is read in any `order`.
+
+    It must fall on the weekday that is written beside it.
+    """
+    text, weekdays = _TIME.sub("", text.lstrip("'")), set(range(7))
+    if match := _WEEKDAY.search(text):
+        word, rest = folded(match[1] or match[2]), _WEEKDAY.sub("", text, count=1)
+        named = {number for name, number in _names(get_day_names).items() if name.startswith(word)}
+        # "Mar" is a Tuesday in Spanish, but the month if the rest has none.
+        if named and (word not in _names(get_month_names) or len(re.findall(r"\w+", rest)) > 2):
+            text, weekdays = rest, named
     try:
-        if re.fullmatch(r"(?:19|20)\d{6}", text):
-            return date.fromisoformat(text)
-        if match := _NUMERIC.fullmatch(text):
-            if len(match[1]) == 4:
-                order = "ymd"
-            year = "%Y" if 4 in (len(match[1]), len(match[3])) else "%y"
-            form = " ".join(year if letter == "y" else f"%{letter}" for letter in order)
-            return datetime.strptime(" ".join(match.groups()), form).date()
-        return _worded_date(text)
+        day = _plain_date(text, order)
     except (ValueError, OverflowError):
         return None
+    return day if day and day.weekday() in weekdays else None
 
 
-def _worded_date(text: str) -> date | None:
-    months = _months()
-    english = re.sub(r"[^\W\d_]{3,}\.?", lambda word: months.get(folded(word[0]), word[0]), text)
-    if not any(month in english for month in months.values()):
+def _plain_date(text: str, order: str) -> date | None:
+    if re.fullmatch(r"(?:19|20)\d{6}", text):
+        return date.fromisoformat(text)
+    if match := _NUMERIC.fullmatch(text):
+        year = "%Y" if 4 in (len(match[1]), len(match[3])) else "%y"
+        letters = "ymd" if len(match[1]) == 4 else order
+        form = " ".join(year if letter == "y" else f"%{letter}" for letter in letters)
+        return datetime.strptime(" ".join(match.groups()), form).date()
+    months = {"mrz": 3} | _names(get_month_names)
+    word = next((w for w in re.findall(r"[^\W\d_]{3,}\.?", text) if folded(w) in months), None)
+    if word is None:
         return None
+    english = text.replace(word, parser.parserinfo.MONTHS[months[folded(word)] - 1][0])
     # A part that is missing would be taken from the default.
     one, other = (
         parser.parse(english.replace(" de ", " "), default=datetime(year, 1, day), dayfirst=True)
@@ -167,13 +122,13 @@ def _worded_date(text: str) -> date | None:
 
 
 @cache
-def _months() -> dict[str, str]:
-    english = get_month_names("abbreviated", locale="en")
-    return {"mrz": "Mar"} | {
-        folded(name): english[number]
+def _names(listing: Any) -> dict[str, int]:
+    """The numbers of the weekdays or of the months, by their names."""
+    return {
+        folded(name): number
         for language in _LANGUAGES
         for width in ("wide", "abbreviated")
-        for number, name in get_month_names(width, locale=language).items()
+        for number, name in listing(width, locale=language).items()
     }
 
 
@@ -190,7 +145,7 @@ def side(text: str) -> str:
 
 def currency(text: str) -> str:
     """The currency that a cell or a header names by its code, or by a sign that only one has."""
-    for word in re.findall(rf"[^\W\d_]+|[{_SIGNS}]", text):
+    for word in re.findall(rf"[^\W\d_]+|[{_SIGNS}]", unicodedata.normalize("NFKC", text)):
         code = word if word.lower() == "all" else word.upper()  # "(all fees)" is not in lek
         named = {code} if is_currency(code) else currencies(word) or _codes(word)
         if len(named) == 1:

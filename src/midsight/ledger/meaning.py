@@ -13,51 +13,62 @@ from midsight.engine import embedder
 from midsight.ledger.terms import humps
 
 _CANDIDATES = 5
-_NEAR, _SAME, _CLEARLY = 0.35, 0.75, 0.1
+_NEAR, _CLOSE, _SAME, _CLEARLY = 0.35, 0.6, 0.75, 0.1
 """Cosines, and a difference between two."""
-_POSSIBLE, _LIKELY, _ENTAILED = 0.1, 0.25, 0.9
+_POSSIBLE, _LIKELY, _ENTAILED = 0.2, 0.6, 0.85
+
+_embedded = lru_cache(maxsize=8)(embedder.embed)
 
 
-def meant(phrase: str, accounts: Collection[str]) -> tuple[dict[str, bool], list[str]]:
-    """The accounts that `phrase` covers, each with whether it is all of it; and those it may."""
-    ordered = sorted(accounts)
-    if not ordered:
-        return {}, []
-    vectors = _embedded(tuple(label for account in ordered for label in _labels(account)))
-    cosines = (vectors @ embedder.embed([phrase])[0]).reshape(-1, 2)  # [accounts, labels]
-    cosine = dict(zip(ordered, cosines.max(1), strict=True))
-    near = sorted((a for a in ordered if cosine[a] >= _NEAR), key=cosine.__getitem__, reverse=True)
+def meant(phrase: str, accounts: Collection[str], among: Collection[str] = ()) -> dict[str, bool]:
+    """The accounts that `phrase` may mean, each with whether it surely means just that.
+
+    With `among`, only those that are close to it and surely a part of it, of the accounts there.
+    """
+    labels = tuple(label for account in sorted(accounts) for label in _labels(account))
+    cosines = (_embedded(labels) @ _embedded((phrase,))[0]).reshape(-1, 2)  # [accounts, labels]
+    cosine = dict(zip(sorted(accounts), cosines.max(1), strict=True))
+    near = [a for a in among or accounts if cosine[a] >= (_CLOSE if among else _NEAR)]
+    near.sort(key=cosine.__getitem__, reverse=True)
     parents = (account.rpartition(":")[0] for account in near[:_CANDIDATES])
     tried = list(dict.fromkeys([*near[:_CANDIDATES], *(p for p in parents if p in near)]))
-    if not tried:
-        return {}, []
-    say = "I spent money on {}.".format
-    pairs = [(say(label), say(phrase.lower())) for a in tried for label in _labels(a)]
-    chances = embedder.entailment(pairs + [pair[::-1] for pair in pairs]).reshape(2, -1, 2)
     covered, possible = {}, []
-    for account, (leaf, full), (to_leaf, to_full) in zip(tried, *chances, strict=True):
-        synonym = cosine[account] >= _SAME and leaf >= _LIKELY
+    for account, (leaf, full) in zip(tried, _entails(tried, phrase), strict=True):
+        synonym = cosine[account] >= _SAME and leaf >= _POSSIBLE
         # "Auto fuel" entails "car" through its parent alone, and Food under Dog is no "groceries".
-        if synonym or (leaf >= _ENTAILED and full >= _ENTAILED - 0.05):
-            covered[account] = to_full >= _POSSIBLE or to_leaf >= _ENTAILED
-        elif cosine[account] + min(leaf, full) >= _SAME:
+        if synonym or min(leaf, full) >= _ENTAILED:
+            back = _entails([account], phrase, reverse=True).max()
+            below = [a for a in accounts if a.rpartition(":")[0] == account][:_CANDIDATES]
+            # A doctor is not all of Medical, if that holds Dentist and Optician.
+            whole = not below or np.median(_entails(below, phrase)[:, 1]) >= _LIKELY
+            covered[account] = whole and back >= (_POSSIBLE if synonym else _LIKELY)
+        elif cosine[account] + min(leaf, full) >= _SAME and not among:
             possible.append(account)
-    return {a: whole for a, whole in covered.items() if not _outdone(a, covered, cosine)}, possible
+    best = max((cosine[a] for a in covered if covered[a]), default=-1.0)
+    rivals = {account: False for account in possible if cosine[account] >= best + _CLEARLY}
+    return rivals | {
+        a: bool(sure) for a, sure in covered.items() if not _outdone(a, covered, cosine)
+    }
+
+
+def _entails(accounts: Sequence[str], phrase: str, reverse: bool = False) -> np.ndarray:
+    """[accounts, labels]: whether spending on the account is spending on the phrase."""
+    say = "I spent money on {}.".format
+    pairs = [(say(label), say(phrase.lower())) for a in accounts for label in _labels(a)]
+    ordered = [pair[::-1] for pair in pairs] if reverse else pairs
+    return (embedder.entailment(ordered) if pairs else np.zeros(0)).reshape(-1, 2)
 
 
 def _outdone(account: str, covered: dict[str, bool], cosine: dict[str, float]) -> bool:
-    """Whether its parent or child fits better: as all of the phrase, or as clearly nearer."""
-    kin = (a for a in covered if a.startswith(f"{account}:") or account.startswith(f"{a}:"))
-    merit = {a: whole + cosine[a] for a, whole in covered.items()}
-    return any(merit[other] >= merit[account] + _CLEARLY for other in kin)
+    """Whether a parent, a child or another synonym fits better: as all of it, or as nearer."""
+    margins = {other: 1.5 * _CLEARLY for other in covered if covered[account]}
+    margins |= {other: _CLEARLY for other in covered if account.startswith(f"{other}:")}
+    margins |= {other: 0.0 for other in covered if other.startswith(f"{account}:")}
+    merit = {other: whole + cosine[other] for other, whole in covered.items()}
+    return any(merit[other] > merit[account] + margin for other, margin in margins.items())
 
 
 def _labels(account: str) -> Sequence[str]:
     """Its last name, and its last two, in words."""
     parts = account.split(":")[1:]
     return [" ".join(humps(" ".join(parts[-depth:]))).lower() for depth in (1, 2)]
-
-
-@lru_cache(maxsize=8)
-def _embedded(texts: tuple[str, ...]) -> np.ndarray:
-    return embedder.embed(texts)

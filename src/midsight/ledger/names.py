@@ -3,18 +3,19 @@
 import re
 from collections import defaultdict
 from collections.abc import Collection, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from difflib import get_close_matches
 from functools import cached_property
-from itertools import chain
 
 from babel.numbers import is_currency
-from beancount.core.account import parents
+from beancount.core.account import leaf, parent, parents
 from beancount.core.data import Commodity, Event, Price, filter_txns
 
-from midsight.ledger.bql import either
+from midsight.core.errors import ModelError
+from midsight.ledger.bql import either, under
 from midsight.ledger.journal import Journal
-from midsight.ledger.question import Phrase
+from midsight.ledger.question import GRAMMAR, Phrase
 from midsight.ledger.terms import WORD, folded, humps, term, terms
 
 FUNDS = ("assets", "liabilities")
@@ -24,7 +25,7 @@ _BRANCH = re.compile(r"(?<=\w)\W++(?:\d|(?:store|inc|llc|ltd|plc|gmbh|corp)\b).*
 
 @dataclass(frozen=True)
 class Name:
-    """One meaning of a phrase: accounts of the root `kind`, or another `condition` in BQL.
+    """One meaning of a phrase, as a `condition` in BQL. The `kind` of accounts is their root.
 
     With a `doubt`, it is offered as a reading and never given as the answer.
     """
@@ -35,6 +36,28 @@ class Name:
     accounts: tuple[str, ...] = ()
     doubt: str = ""
     lead: str = ""
+    parts: tuple["Name", ...] = ()
+
+
+def any_of(names: Sequence[Name], doubt: str = "") -> Name:
+    """One name for all of them. Its `parts` each get a figure."""
+    parts = tuple(dict.fromkeys(part for name in names for part in name.parts or [name]))
+    if len({name.kind for name in names}) > 1:
+        doubt = "The list mixes kinds of name. Ask about one at a time."
+    accounts = tuple(account for name in parts for account in name.accounts)
+    condition = f"({' OR '.join(name.condition for name in parts)})"
+    return replace(
+        names[0],
+        label=" + ".join(name.label for name in parts),
+        condition=f"account ~ {under(accounts)}" if accounts and not doubt else condition,
+        accounts=accounts,
+        doubt=doubt or max(name.doubt for name in names),
+        parts=parts if parts[1:] else (),
+    )
+
+
+def _and_all(names: list[Name], doubt: str = "") -> list[Name]:
+    return [*names, any_of(names, doubt)] if names[1:] else names
 
 
 class Names:
@@ -42,35 +65,31 @@ class Names:
         self.root, self._transactions = journal.root, list(filter_txns(journal.directives))
         self.units: dict[str, set[str]] = defaultdict(set)
         """The commodities that each account with postings has held."""
+        self.payees: dict[str, set[str]] = defaultdict(set)
+        """The accounts of income and expenses in each payee's entries."""
         self.refunded: set[str] = set()
         self.spending: set[str] = set()
         """Assets and debts from which expenses are paid: bank accounts and cards."""
-        self.payers: set[str] = set()
-        """Payees with income and expenses in one entry, such as an employer."""
         for entry in self._transactions:
             roots = [self.root(posting.account) for posting in entry.postings]
+            uses = self.payees[entry.payee] if entry.payee else set()
             for posting, root in zip(entry.postings, roots, strict=True):
                 assert posting.units is not None, "booking fills them in"
-                assert posting.units.number is not None
-                self.units[posting.account].add(posting.units.currency)
-                if posting.units.number < 0 and root == "expenses":
+                number, currency = posting.units
+                self.units[posting.account].add(currency)
+                uses.update([posting.account] * (root not in FUNDS))
+                if number and number < 0 and root == "expenses":
                     self.refunded.add(posting.account)
-                elif posting.units.number < 0 and len(roots) == 2 and "expenses" in roots:
+                elif number and number < 0 and len(roots) == 2 and "expenses" in roots:
                     self.spending.add(posting.account)
-            if entry.payee and "expenses" in roots and "income" in roots:
-                self.payers.add(entry.payee)
         used = set().union(*self.units.values())
         self.money = {*journal.options["operating_currency"], *filter(is_currency, used)} or used
         self.spending = {account for account in self.spending if self.units[account] & self.money}
         self.cards = {account for account in self.spending if self.root(account) == "liabilities"}
-        self.newest = (self._transactions or journal.directives)[-1].date
-        self.payees = {entry.payee for entry in self._transactions if entry.payee}
+        dated = self._transactions or journal.directives
+        self.oldest, self.newest = dated[0].date, dated[-1].date
         self.tags = {tag for entry in self._transactions for tag in entry.tags}
-        self.accounts = {
-            account: self._account_terms(account)
-            for account in {parent for used in self.units for parent in parents(used)}
-            if ":" in account
-        }
+        self.accounts = {a: self._terms(a) for one in self.units for a in parents(one) if ":" in a}
         priced = {entry.currency for entry in journal.directives if isinstance(entry, Price)}
         self.valued = self.money | priced
         self.commodities = {code: {term(code)} for code in priced | used}
@@ -81,7 +100,7 @@ class Names:
             elif isinstance(entry, Event):
                 self.events += [("type", entry.type), ("description", entry.description)]
 
-    def _account_terms(self, account: str) -> set[str]:
+    def _terms(self, account: str) -> set[str]:
         """Its words, and those for its use, which names like Chase:Slate do not show."""
         words = [account, *account.split(":"), *humps(account)]
         if account in self.cards:
@@ -108,7 +127,7 @@ class Names:
 
     @cached_property
     def _spellings(self) -> dict[str, set[str]]:
-        text = " ".join(self.payees | {entry.narration or "" for entry in self._transactions})
+        text = " ".join({*self.payees, *(entry.narration or "" for entry in self._transactions)})
         spellings = defaultdict(set)
         for word in set(WORD.findall(text)):
             spellings[term(word)].add(word.lower())
@@ -120,47 +139,73 @@ class Names:
         named = (*self.accounts.values(), *(set(terms(tag)) for tag in self.tags))
         return "".join(keys) in self._starts or any(known.issuperset(keys) for known in named)
 
+    def meanings(self, phrase: Phrase, roots: Collection[str]) -> list[list[Name]]:
+        """The meanings of a phrase as a whole, or else of each of its parts."""
+        found = [self.find(phrase, roots)]
+        if phrase.parts and all(name.doubt or name.kind == "words" for name in found[0]):
+            split = [self.find(part, roots) for part in phrase.parts]
+            loose = [all(n.doubt or n.kind == "words" for n in names) for names in split]
+            kinds = [{name.kind for name in names} for names in split]
+            # "Gym dues" may be all of Gym, and not only the entries that say "dues".
+            spare = Name("words", "", doubt=f"No name in the ledger means all of {str(phrase)!r}.")
+            if {"income"} in kinds and {"expenses"} in kinds:  # income tax
+                found = [[n for names in split for n in names if n.kind == "expenses"], [spare]]
+            elif not all(loose):
+                found = [names + [spare] * vague for names, vague in zip(split, loose, strict=True)]
+        return [[replace(name, lead=phrase.lead) for name in names] for names in found]
+
     def find(self, phrase: Phrase, roots: Collection[str]) -> list[Name]:
         """The meanings of the likeliest kind. `roots` are the kinds of account asked about."""
         keys = self._corrected(phrase.words)
         own, (whole, partly) = self.spelled(keys, roots), self._payees(phrase, keys)
-        tags = [
-            Name("tag", f"#{tag}", f"{tag!r} IN tags")
-            for tag in sorted(self.tags)
-            if set(keys) <= set(terms(tag))
-        ]
+        tags = [tag for tag in sorted(self.tags) if set(keys) <= set(terms(tag))]
+        tagged = _and_all([Name("tag", f"#{tag}", f"{tag!r} IN tags") for tag in tags])
         held = [
             Name("commodity", code, f"currency = {code!r}")
             for code, known in sorted(self.commodities.items())
             if code not in self.money and known.issuperset(keys)
         ]
-        tags += [_any_of(tags)] if tags[1:] else []
         side = self.spelled(keys, (*FUNDS, "income"))
         if phrase.lead == "at" and (whole or partly) and not set(roots) <= set(FUNDS):
             return whole or partly
         cards = side if phrase.lead in ("on", "with", "using") and self.is_card(side) else []
-        if found := [name for name in held if (term(name.label),) == keys] or own + whole + tags:
-            return list(dict.fromkeys(found + cards))
+        if found := [name for name in held if (term(name.label),) == keys] or own + whole + tagged:
+            return list(dict.fromkeys(found + cards + self._elsewhere(phrase, found)))
         person = phrase.lead in ("at", "to", "from", "with", "using", "pay", "paid")
         if (partly or side) and (person or str(phrase).istitle() or self.is_card(side)):
             return partly + cards or side
+        # The words after "with" name company, and those just after "spend" a place or a manner.
+        manner = phrase.lead in ("with", "spend", "spent") and not phrase.words[0].endswith("ing")
+        meant = {} if manner else self._meant(phrase, roots)
         doubt = f"No name in the ledger surely means {str(phrase)!r}."
-        covered, possible = self._meant(phrase, roots)
-        found = [self._accounts([account], doubt * (not all_)) for account, all_ in covered.items()]
-        found += [self._accounts(list(covered), doubt)] if found[1:] else []
-        if any(covered.values()) or partly or held:
+        found = _and_all([self.named([a], doubt * (not sure)) for a, sure in meant.items()], doubt)
+        if any(meant.values()) or partly or held:
             return found + partly + held + (self._mentions(keys) if partly else [])
-        return side or self._mentions(keys) + found + [self._accounts([a], doubt) for a in possible]
+        return side or self._mentions(keys) + found
 
-    def _meant(self, phrase: Phrase, roots: Collection[str]) -> tuple[dict[str, bool], list[str]]:
-        from midsight.ledger.meaning import meant  # most questions need no model
+    def _meant(self, phrase: Phrase, roots: Collection[str], *among: str) -> dict[str, bool]:
+        from midsight.ledger.meaning import meant  # slow to import
 
-        pool = [a for a in self.accounts if self.root(a) in roots and phrase.lead != "with"]
-        return meant(phrase.gist, pool)
+        pool = [account for account in self.accounts if self.root(account) in roots]
+        return meant(phrase.gist, pool, among) if pool else {}
+
+    def _elsewhere(self, phrase: Phrase, found: list[Name]) -> list[Name]:
+        """Where a word spells Utilities:Gas or Pets:Food, other branches that it may mean."""
+        (account, *more), others = found[0].accounts or [""], list[str]()
+        if (
+            found[0].kind == "expenses"
+            and account.count(":") > 1
+            and not (more or phrase.words[1:])
+        ):
+            others = [a for a in self.units if a.split(":")[1:2] != account.split(":")[1:2]]
+        with suppress(ModelError):  # offline, the spelling stands
+            if others := [a for a in others if self.root(a) == "expenses" and ":" in a]:
+                return [self.named([a]) for a in self._meant(phrase, ["expenses"], *others)]
+        return []
 
     def is_card(self, names: Sequence[Name]) -> bool:
-        below = (f"{account}:" for name in names for account in name.accounts)
-        return any(f"{card}:".startswith(start) for start in below for card in self.cards)
+        above = {account for card in self.cards for account in parents(card)}
+        return any(above.intersection(name.accounts) for name in names)
 
     def _corrected(self, words: Sequence[str]) -> tuple[str, ...]:
         """Terms, with "social security" cut to an account's "SocSec" and slips of a key mended."""
@@ -170,10 +215,12 @@ class Names:
             for at in range(len(keys) - len(short) + 1) if len(short) > 1 else ():
                 if all(len(s) > 2 and plain[at + n].startswith(s) for n, s in enumerate(short)):
                     keys[at : at + len(short)] = map(term, short)
-        known = {folded(word) for name in parts | self.payees for word in humps(name)}
+        known = {folded(word) for name in {*parts, *self.payees} for word in humps(name)}
         for at, word in enumerate(plain):
             if len(word) > 5 and not self.knows([keys[at]]) and keys[at] not in self._spellings:
                 keys[at] = term("".join(get_close_matches(word, known, 1, 0.9)) or keys[at])
+        if keys[1:] and not self.knows(keys):
+            return tuple(get_close_matches("".join(keys), self._starts, 1, 0.92) or keys)
         return tuple(keys)
 
     def spelled(self, keys: Sequence[str], roots: Collection[str]) -> list[Name]:
@@ -181,46 +228,56 @@ class Names:
         hits = {account for account, known in self.accounts.items() if known.issuperset(keys)}
         found = []
         for root in roots:
-            tops = sorted(
-                a for a in hits if self.root(a) == root and a.rpartition(":")[0] not in hits
-            )
-            depth = min((account.count(":") for account in tops), default=0)
-            highest = [account for account in tops if account.count(":") == depth]
+            tops = sorted(a for a in hits if self.root(a) == root and parent(a) not in hits)
+            highest = [a for a in tops if a.count(":") == min(top.count(":") for top in tops)]
             groups = [highest] * (highest != tops) + [tops] * bool(tops)
             if root in FUNDS and len(tops) > 1:
                 groups = [*([account] for account in tops), tops]
-            found += [self._accounts(group, self._allowance(group, keys)) for group in groups]
+            found += [self.named(group, self._partial(group, keys)) for group in groups]
         return found
 
-    def _allowance(self, accounts: Sequence[str], keys: Sequence[str]) -> str:
-        """A doubt, where part of a name fits an account that holds nothing with a price."""
-        whole = {term(part) for account in accounts for part in account.split(":")}
-        units = set().union(*(self.units.get(account, self.money) for account in accounts))
-        if self.root(accounts[0]) not in FUNDS or whole.issuperset(keys) or units & self.valued:
+    def _partial(self, accounts: Sequence[str], keys: Sequence[str]) -> str:
+        """A doubt, where the terms are a part of a name such as PreTax401k or HomeInsurance."""
+        first, head = accounts[0], humps(leaf(accounts[0]) or "")[-1]
+        if {term(part) for a in accounts for part in [a, *a.split(":")]}.issuperset(keys):
             return ""
-        return f"{accounts[0]} counts {min(units)}, which is not money. Name the account."
+        if self.root(first) not in FUNDS:
+            said = accounts[1:] or term(head) in keys or head.lower() in GRAMMAR
+            return f"{first} may be only a part of what was asked about." * (not said)
+        units = set().union(*(self.units.get(account, self.money) for account in accounts))
+        doubt = f"{first} counts {min(units)}, which is not money. Name the account."
+        return doubt * units.isdisjoint(self.valued)
 
-    def _accounts(self, accounts: Sequence[str], doubt: str = "") -> Name:
-        return Name(self.root(accounts[0]), " + ".join(accounts), "", tuple(accounts), doubt)
+    def named(self, accounts: Sequence[str], doubt: str = "") -> Name:
+        names = [Name(self.root(a), a, f"account ~ {under([a])}", (a,), doubt) for a in accounts]
+        return any_of(names)
 
     def _payees(self, phrase: Phrase, keys: Sequence[str]) -> tuple[list[Name], list[Name]]:
         """The payee that is called just that, with its branches; and those that start so."""
         key, brands = "".join(keys), defaultdict(list)
         for payee in sorted(self._starts.get(key, ())):
             brands["".join(terms(_BRANCH.sub("", payee))).removeprefix("the")].append(payee)
-        whole = brands.pop(key.removeprefix("the"), None)
-        groups = [whole] if whole else list(brands.values())
-        found, start = [], f"^{either([str(phrase)])}\\b"
-        for group in groups + [list(chain(*groups))] * (len(groups) > 1):
-            condition = f"payee ~ '^{either(group)}$'"
-            if any(re.match(start, text, re.IGNORECASE) for text in self._narrations):
-                condition = f"({condition} OR coalesce(payee, '') = '' AND narration ~ '{start}')"
-            label = " + ".join(group[:3]) + f" + {len(group) - 3} more" * (len(group) > 3)
-            if whole and brands:
-                label += f" (not {min(brands.values())[0]})"
-            kind = "payer" if self.payers.intersection(group) else "payee"
-            found.append(Name(kind, f"the payee {label}", condition))
-        return (found, []) if whole else ([], found)
+        if whole := brands.pop(key.removeprefix("the"), []):
+            # Tesco Express sells what Tesco does, but Uber Eats is no Uber.
+            uses, longer = (
+                self._uses(whole),
+                [payee for group in brands.values() for payee in group],
+            )
+            whole += [payee for payee in longer if self.payees[payee] & uses]
+            others = [f" (not {payee})" for payee in longer if payee not in whole]
+            return [self._payee(phrase, whole, "".join(others[:1]))], []
+        return [], _and_all([self._payee(phrase, group) for group in brands.values()])
+
+    def _uses(self, payees: Sequence[str]) -> set[str]:
+        return set().union(*(self.payees[payee] for payee in payees))
+
+    def _payee(self, phrase: Phrase, payees: Sequence[str], note: str = "") -> Name:
+        condition, start = f"payee ~ '^{either(payees)}$'", f"^{either([str(phrase)])}\\b"
+        if any(re.match(start, text, re.IGNORECASE) for text in self._narrations):
+            condition = f"({condition} OR coalesce(payee, '') = '' AND narration ~ '{start}')"
+        label = " + ".join(payees[:3]) + f" + {len(payees) - 3} more" * (len(payees) > 3)
+        pays = {"income", "expenses"} <= set(map(self.root, self._uses(payees)))  # an employer
+        return Name("payer" if pays else "payee", f"the payee {label}{note}", condition)
 
     def _mentions(self, keys: Sequence[str]) -> list[Name]:
         """Entries with the words in a payee or narration, or else as a link or in metadata."""
@@ -237,23 +294,3 @@ class Names:
                         labels[text] = f"str(any_meta({key!r})) ~ '^{either([text])}$'"
         hits = (text for text in sorted(labels) if set(keys) <= set(terms(text)))
         return [Name("words", f"entries marked {text!r}", labels[text]) for text in hits]
-
-    def meanings(self, phrase: Phrase, roots: Collection[str]) -> list[list[Name]]:
-        """The meanings of a phrase as a whole, or else of each of its parts."""
-        found = [self.find(phrase, roots)]
-        if phrase.parts and all(name.doubt or name.kind == "words" for name in found[0]):
-            split = [self.find(part, roots) for part in phrase.parts]
-            loose = [all(n.doubt or n.kind == "words" for n in names) for names in split]
-            kinds = [{name.kind for name in names} for names in split]
-            # "Gym fees" may be all of Gym, and not only the entries that say "fees".
-            spare = Name("words", "", doubt=f"No name in the ledger means all of {str(phrase)!r}.")
-            if {"income"} in kinds and {"expenses"} in kinds:  # income tax
-                found = [[n for names in split for n in names if n.kind == "expenses"], [spare]]
-            elif not all(loose):
-                found = [names + [spare] * vague for names, vague in zip(split, loose, strict=True)]
-        return [[replace(name, lead=phrase.lead) for name in names] for names in found]
-
-
-def _any_of(tags: list[Name]) -> Name:
-    condition = " OR ".join(tag.condition for tag in tags)
-    return Name("tags", " + ".join(tag.label for tag in tags), f"({condition})")

@@ -6,7 +6,7 @@ ledger's own names give that.
 
 import re
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date
 from decimal import Decimal
 
@@ -14,16 +14,21 @@ from midsight.ledger.periods import COUNTS, Declined, Period, take_period
 from midsight.ledger.terms import WORD, folded
 from midsight.text.quantities import currencies
 
+
+def _words(text: str) -> set[str]:
+    return set(text.split())
+
+
 _CUES = {
     "spend": "spend spends spent spending cost costs expense expenses buy bought purchased "
     "purchase purchases charge charged charges billed withheld deducted",
     "pay": "pay pays paid paying payment payments payoff give gave",
     "earn": "earn earned earnings income receive received",
-    "paycheck": "paycheck paychecks paycheque payslip paystub",
+    "paycheck": "paycheck paychecks paycheque payslip payslips paystub payday",
     "refund": "refund refunds refunded",
     "transfer": "transfer transfers transferred move moved",
     "contribute": "contribute contributed contribution contributions put save saved invest "
-    "invested",
+    "invested lend lent",
     "deposit": "deposit deposits deposited",
     "withdraw": "withdraw withdrew withdrawn withdrawal withdrawals",
     "sell": "sell sold",
@@ -35,23 +40,39 @@ _CUES = {
     "largest": "largest biggest highest max maximum priciest",
     "smallest": "smallest cheapest lowest min minimum",
     "total": "total sum altogether overall all ever far combined",
+    "average": "average avg",
+    "compare": "more less higher lower or vs versus than compare compared",
     "count": "times count",
     "many": "many",
     "units": "share shares units hours",
     "when": "when date",
+    "which": "which",
+    "who": "who where",
     "entry": "entry entries transaction transactions",
     "monthly": "monthly",
+    "breakdown": "breakdown",
+    "month": "month months",
+    "year": "year years",
+    "account": "category categories",
+    "payee": "payee payees merchant merchants vendor vendors",
     "present": "is are do does whats",
     "get": "get got make made",
+    # These say nothing beside a name, as in "phone bill", and must be a name when alone.
+    "thing": "bill bills order orders visit visits premium premiums membership subscription fee "
+    "fees shop shops shopping ride rides stock",
+    "trip": "trip trips vacation holiday",
 }
 CUES = {word: cue for cue, words in _CUES.items() for word in words.split()}
 _IDIOMS = {
     r"most recent(ly)?|last time": "latest",
-    r"most expensive|the most(?= (i|we)\b| expensive)": "largest",
+    r"(?<=spen[dt] )(the )?most( money)? at": "largest payee at",
+    r"(?<=spen[dt] )(the )?most": "largest breakdown",
+    r"most expensive|the most(?= (i|we)\b| expensive)|top(?= \d+\b| three| five| ten)": "largest",
     r"least expensive|the least(?= (i|we)\b)": "smallest",
     r"how often|number of(?! shares| units)": "times",
+    r"how much (more|less)": "difference",
     r"net worth": "networth",
-    r"^give me|look up": "show",
+    r"^give me|look up|add up|c[ao]me to": "show",
     r"owes? (me|us)": "balance",
     r"(paid|pay|give|gave) (me|us)|bring in|brought in": "earn",
     r"take[- ]home( pay)?|took home|net pay|pay check": "paycheck",
@@ -62,50 +83,62 @@ _IDIOMS = {
     r"(get|got) back|returns? to": "refund",
     r"(came|come|went|go|take|took|taken) out": "withdraw",
     r"(came|come|went|go)(?= into)": "deposit",
-    r"put(?= on\b)": "charged",
+    r"(put|blown?|blew|drop(ped)?|splurged?|wasted?)(?= on\b)|(shell|fork)(ed)? out": "spend",
+    r"(per|each) (visit|trip|order|transaction)": "average entry",
+    r"(broken down )?by(?= month)|(by|per|each)(?= year| categor| payee| merchant)": "breakdown",
     r"(each|every|per|a) month": "monthly",
-    r"(do|did) (i|we) (still |currently )?have(?! to)": "balance",
-    r"(is|was|what'?s)( there)?(?= in\b)": "balance",
+    r"(?<=which )(shop|store|place)": "payee",
+    r"(do|did) (i|we) (still |currently )?have(?! to)|have (i|we) (still )?got": "balance",
+    r"(is|was|what'?s)( there| sitting)?(?= in\b)": "balance",
+    r"except( for)?|without|not (counting|including)|but not|apart from|other than": "excluding",
     r"for (the )?tax year|(?<=in )(the )?tax year": "for",
+    r"bucks": "dollars",
+    r"quid": "pounds",
 }
 _KEPT = {"networth", "payment", "payoff", "bill"}
 """Words that are cues by themselves."""
-_LEADS = "at on for in from to into with using of by during toward towards"
-_FILLERS = (
-    "a an the my our me us i ive we weve you it its this that there what which who how much did "
-    "was were been be has have had can could would please tell show list find so now right "
-    "currently current still any anything about time amount money gross big large go went"
+_LEADS = _words("at on for in from to into with using of by during toward towards")
+_LINKS = _words("and or vs versus than compared plus excluding")
+_FILLERS = _words(
+    "a an the my our me us i ive we weve you it its this that there what how much did was were "
+    "been be has have had can could would please tell show list find so now right currently "
+    "current still any anything about time amount money gross big large go went account accounts "
+    "hey roughly exactly just actually again together"
 )
-_THINGS = (
-    "bill bills purchase purchases order orders visit visits account accounts premium premiums "
-    "membership trip trips vacation holiday stock shop shopping"
-)
-"""They say nothing beside a name, as in "phone bill", and must be a name when alone."""
+_THINGS = {word for word, cue in CUES.items() if cue in ("thing", "trip")}
 _MODIFIERS = {"income", "transfer", "payment", "balance", "deposit", "refund", "purchase"}
-_BEYOND = (
-    "and or not no never except excluding without besides but other than versus vs compare "
-    "average avg mean median per each every most least more less top second third previous next "
-    "will should if why percent percentage day days week weeks month months year years didnt dont "
-    "havent"
+_BEYOND = _words(
+    "not no never besides but other mean median per each every most least top second third "
+    "previous next will should if why percent percentage difference day days week weeks didnt "
+    "dont havent"
 )
+GRAMMAR = {"", *CUES, *_LEADS, *_LINKS, *_FILLERS, *_BEYOND}
 _NUMBER = r"(\d{1,3}(?:,\d{3}){1,4}(?:\.\d\d?)?|\d{1,12}(?:[.,]\d\d?)?)(?![\w/-]|[.,]\d)"
 _SIGNS = {"over": ">", "above": ">", "more than": ">", "at least": ">=", "exactly": "="}
 _SIGNS |= {"under": "<", "below": "<", "less than": "<", "at most": "<="}
 _AMOUNT = re.compile(
     rf"(?:\b({'|'.join(_SIGNS)}) )?(?<![\w.,/-])([$€£¥₹])?{_NUMBER}(?= ([^\W\d]+)|)", re.IGNORECASE
 )
+_UNCLEAR = {
+    r"\b(did|does|has) (?!i\b|we\b|my\b|our\b)\w+ (spend|spent|buy|bought)\b": (
+        "The ledger does not say who spent the money."
+    ),
+    r"\b(spen[dt]|earn|earned|make) (last|this) (?!in\b|on\b|at\b)\w": "Name the days, as a date.",
+    r"^when (is|are|do|does)\b": "The ledger says only what has happened.",
+}
 
 
 @dataclass(frozen=True)
 class Phrase:
-    """Words that must name something. `lead` is the preposition before them.
+    """Words that must name something. `lead` is the preposition or verb before them.
 
-    `parts` are its shorter phrases, if it is no name as a whole.
+    `parts` are its shorter phrases, if it is no name as a whole. `link` is "and" or "excluding".
     """
 
     words: tuple[str, ...]
     lead: str = ""
     parts: tuple["Phrase", ...] = ()
+    link: str = ""
 
     def __str__(self) -> str:
         return " ".join(self.words)
@@ -113,7 +146,9 @@ class Phrase:
     @property
     def gist(self) -> str:
         """The "cell phone" of "cell phone bill"."""
-        return " ".join(w for w in self.words if w.lower() not in _THINGS.split()) or str(self)
+        return " ".join(self.words[: -1 if self.words[-1].lower() in _THINGS else None]) or str(
+            self
+        )
 
 
 @dataclass(frozen=True)
@@ -122,7 +157,7 @@ class Question:
 
     phrases: tuple[Phrase, ...]
     cues: frozenset[str]
-    period: Period | None
+    period: Period
     period_lead: str
     count: int
     size: str
@@ -138,17 +173,22 @@ def parse(
         text = re.sub(rf"\b(?:{idiom})\b", word, text, flags=re.IGNORECASE)
     size, sign, text = _take_size(text, money)
     period, rest = take_period(text, today, newest)
+    for unclear, reason in _UNCLEAR.items():
+        if re.search(unclear, rest, re.IGNORECASE):
+            raise Declined(reason)
     period_lead = re.search(r"\b(\w+) {3}", f" {rest}   ")
-    words = re.findall(rf"\w+(?::[\w-]+)+|{WORD.pattern}|(?<= ) (?! )", rest.replace(" 's", "   "))
+    rest = re.sub(r"(?<=\w), (?=[\w'&]+( [\w']+)?(,| and ))", " and ", rest.replace(" 's", "   "))
+    words = re.findall(rf"\w+(?::[\w-]+)+|{WORD.pattern}|(?<= ) (?! )", rest)
     units = [word for word in [sign, *words] if _currencies(word, money)]
     named = {code for unit in units for code in _currencies(unit, money) & money or {unit}}
     words, count = _take_count([word for word in words if word not in units])
     phrases, loose = _phrases(words, knows)
-    if beyond := [word for word in loose if word in _BEYOND.split()]:
+    links = [word for word in loose if word in _LINKS][sum(bool(p.link) for p in phrases) :]
+    if beyond := [word for word in loose if word in _BEYOND] + links:
         raise Declined(f"{beyond[0]!r} asks for more than one sum or look-up.")
     if len(named) > 1:
         raise Declined(f"Name one currency: {' or '.join(sorted(named))}.")
-    cues = {CUES[word] for word in loose if word in CUES} | (_KEPT & set(words))
+    cues = {CUES[word] for word in loose if word in CUES} | (_KEPT & set(map(str.lower, words)))
     lead = period_lead[1].lower() if period_lead else ""
     return Question(tuple(phrases), frozenset(cues), period, lead, count, size, "".join(named))
 
@@ -179,45 +219,55 @@ def _take_count(words: list[str]) -> tuple[list[str], int]:
     return words, 1
 
 
+def _content(
+    words: list[str], keys: list[str], knows: Callable[[Sequence[str]], bool]
+) -> list[bool]:
+    """Which words must name something. Words of grammar do too, in the place of a name."""
+    content = [key not in GRAMMAR for key in keys]
+    for at, (before, key) in enumerate(zip(["", *keys], keys, strict=False)):
+        modifies = key in _MODIFIERS | _THINGS and any(content[at + 1 : at + 2])
+        placed = before == "at" or keys[at + 1 : at + 2] == ["account"]  # "current account"
+        called = words[at].istitle() if before == "with" else placed and key[3:] and knows([key])
+        # "Phone bill" and "trip to Rome" are one name, but "food on holiday" is two.
+        near = [n for n, other in enumerate(keys) if n == at or other not in {"", *_FILLERS}]
+        after = [n for n in near if n > at][:2]
+        owned = any(content[n] for n in [n for n in near if n < at][-1:]) or (
+            len(after) == 2 and keys[after[0]] in _LEADS and content[after[1]]
+        )
+        content[at] |= bool(modifies or called or (key in _THINGS and not owned))
+    return content
+
+
 def _phrases(
     words: list[str], knows: Callable[[Sequence[str]], bool]
 ) -> tuple[list[Phrase], list[str]]:
     """The phrases, and the words that are left to grammar."""
-    keys, leads = [folded(word.replace("'", "")) for word in words], _LEADS.split()
-    grammar = {"", *CUES, *f"{_LEADS} {_FILLERS} {_THINGS} {_BEYOND}".split()}
-    content = [key not in grammar for key in keys]
-    for at, key in enumerate(keys):
-        before = keys[at - 1] if at else ""
-        modifies = key in _MODIFIERS and any(content[at + 1 : at + 2])
-        placed = before == "at" or keys[at + 1 : at + 2] == [
-            "account"
-        ]  # "at next", "current account"
-        called = (placed and len(key) > 3 and knows([key])) or (
-            before == "with" and words[at].istitle()
-        )
-        content[at] |= modifies or called
-    if not any(content):
-        content = [key in _THINGS.split() and not key.startswith("purchase") for key in keys]
-    spans, free = [], [True] * len(words)
+    keys = [folded(word.replace("'", "")) for word in words]
+    content, spans, free = _content(words, keys, knows), [], [True] * len(words)
     for length in range(min(len(words), 8), 0, -1):  # the longest names first
         for start in range(len(words) - length + 1):
             span = slice(start, start + length)
-            if (
-                all(free[span])
-                and any(content[span])
-                and (length == 1 or (all(keys[span]) and knows(words[span])))
-            ):
+            usable = all(free[span]) and any(content[span]) and all(keys[span])
+            if usable and (length == 1 or knows(words[span])):
                 spans.append(span)
                 free[span] = [False] * length
     phrases: list[Phrase] = []
-    end = -1
-    for span in sorted(spans, key=lambda span: span.start):
-        earlier = [key for key in keys[: span.start] if key not in _FILLERS.split()][-1:]
-        phrase = Phrase(tuple(words[span]), "".join(set(earlier) & {*leads, "pay", "paid"}))
-        if span.start == end:
+    end = 0
+    for span in sorted(spans):
+        gap = [key for key in keys[end : span.start] if key not in _FILLERS]
+        lead = "".join({*gap[-1:]} & {*_LEADS, "pay", "paid", "spend", "spent"})
+        phrase, said = (
+            Phrase(tuple(words[span]), lead),
+            [k for k in gap if k not in _LEADS | _THINGS],
+        )
+        if phrases and span.start == end:
             last = phrases.pop()
             parts = (*(last.parts or [last]), phrase)
-            phrase = Phrase(last.words + phrase.words, last.lead, parts)
+            phrase = replace(last, words=last.words + phrase.words, parts=parts)
+        elif said[-1:] == ["excluding"]:
+            phrase = replace(phrase, link="excluding")
+        elif phrases and len(said) == 1 and said[0] in _LINKS:
+            phrase = replace(phrase, lead=lead or phrases[-1].lead, link="and")
         phrases.append(phrase)
         end = span.stop
     return phrases, [key for key, loose in zip(keys, free, strict=True) if loose]

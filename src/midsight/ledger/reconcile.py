@@ -1,12 +1,11 @@
 """Pair a statement's rows with an account's entries: the same amount, on nearby days."""
 
-from bisect import bisect_left, bisect_right
+from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from datetime import date
 from decimal import Decimal
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from beancount.core.account import parents
@@ -18,10 +17,14 @@ from midsight.ledger.journal import Entry, Journal, money
 from midsight.ledger.periods import Period
 from midsight.ledger.statement import Row, Statement, listed
 from midsight.ledger.terms import likeness
-from midsight.ledger.ties import MOST_TIED, TieBreaker
+
+if TYPE_CHECKING:
+    from midsight.reader import Reader
 
 DEFAULT_DAYS = 5
 MAX_CANDIDATES = 2_000_000
+MOST_TIED = 20
+"""More than this stay in date order."""
 
 _Costs = dict[tuple[int, int], int]
 """For each row and move that could pair. Lower is better."""
@@ -81,12 +84,12 @@ def reconcile(
     journal: Journal,
     statement: Statement,
     account: str,
-    ties: TieBreaker,
-    *,
-    days: int = DEFAULT_DAYS,
-    currency: str | None = None,
-    charges: str | None = None,
-    period: Period | None = None,
+    reader: "Callable[[], Reader] | None",
+    scorer: str | None,
+    days: int,
+    currency: str | None,
+    charges: str | None,
+    period: Period | None,
 ) -> Reconciliation:
     if days < 0 or charges not in (None, "negative", "positive"):
         raise InputError("--days must be 0 or more, and --charges either negative or positive.")
@@ -111,7 +114,14 @@ def reconcile(
         if charges or (better and journal.root(account) == "liabilities"):
             rows, costs = turned, turned_costs
             notes.append("Positive amounts were read as charges. --charges negative undoes that.")
-    pairs = _pair(_break_ties(costs, rows, moves, ties), len(rows), len(moves))
+    finer, used = {pair: cost * 2 * MOST_TIED for pair, cost in costs.items()}, None
+    for question, level in _ties(costs, rows, moves):
+        if reader:
+            ranking = reader().rank(question, list(level.values()), scorer, prior=None)
+            used = ranking.scorer
+            for rank, place in enumerate(ranking.order):
+                finer[list(level)[place]] += rank
+    pairs = _pair(finer, len(rows), len(moves))
     taken = set(pairs.values())
     left = [move for at, move in enumerate(moves) if at not in taken]
     unmatched = [row for at, row in enumerate(rows) if at not in pairs]
@@ -133,7 +143,7 @@ def reconcile(
         tuple(move for move, within in zip(left, inside, strict=True) if within),
         tuple(move for move, within in zip(left, inside, strict=True) if not within),
         tuple(notes),
-        ties.used,
+        used,
     )
 
 
@@ -177,59 +187,43 @@ def _with_currency(rows: Sequence[Row], moves: list[Move], given: str | None) ->
 
 def _costs(rows: Sequence[Row], moves: list[Move], days: int) -> _Costs:
     """A name that the row shares counts first, and then the days between them."""
-    alike: dict[tuple[Decimal, str], list[int]] = defaultdict(list)
-    for at, move in enumerate(moves):
-        alike[move.amount, move.currency].append(at)
+    keys = sorted(
+        (m.currency, m.amount, m.entry.date.toordinal(), at) for at, m in enumerate(moves)
+    )
 
-    def day(at: int) -> int:
-        return moves[at].entry.date.toordinal()
+    def place(row: Row, later: int) -> int:
+        return bisect_left(keys, (row.currency, row.amount, row.date.toordinal() + later))
 
-    near = []
-    for row in rows:
-        same, today = alike[row.amount, row.currency], row.date.toordinal()
-        start, stop = (
-            bisect_left(same, today - days, key=day),
-            bisect_right(same, today + days, key=day),
-        )
-        near.append((same, range(start, stop)))
-    if sum(len(places) for _, places in near) > MAX_CANDIDATES:
-        raise InputError(
-            "Too many rows share an amount and a week. Lower --days, or split the file."
-        )
+    near = [range(place(row, -days), place(row, days + 1)) for row in rows]
+    if sum(map(len, near)) > MAX_CANDIDATES:
+        raise InputError("Too many rows share an amount. Lower --days, or split the file.")
     costs = {}
-    for at, (row, (same, places)) in enumerate(zip(rows, near, strict=True)):
-        for other in (same[place] for place in places):
+    for at, row in enumerate(rows):
+        for other in (keys[place][-1] for place in near[at]):
             entry = moves[other].entry
             shared = max(likeness(row.description, name) for name in (entry.payee, entry.narration))
-            costs[at, other] = round(4 * (1 - shared)) * (days + 1) + _apart(row.date, entry.date)
+            costs[at, other] = (
+                round(4 * (1 - shared)) * (days + 1) + abs(row.date - entry.date).days
+            )
     return costs
 
 
-def _apart(one: date, other: date) -> int:
-    return abs((one - other).days)
-
-
-def _break_ties(costs: _Costs, rows: Sequence[Row], moves: list[Move], ties: TieBreaker) -> _Costs:
-    """Finer costs: where one side's best candidates are level, the scorer's order is added."""
-
-    def row_text(at: int) -> str:
-        return f"{rows[at].description} {money(abs(rows[at].amount), rows[at].currency)}"
-
-    finer = {pair: cost * 2 * MOST_TIED for pair, cost in costs.items()}
-    texts: tuple[Callable[[int], str], ...] = (row_text, lambda at: moves[at].entry.name)
+def _ties(
+    costs: _Costs, rows: Sequence[Row], moves: list[Move]
+) -> Iterator[tuple[str, dict[tuple[int, int], Document]]]:
+    """Where the best candidates of a row or an entry are level: what to ask a scorer of them."""
+    printed = [f"{row.description} {money(abs(row.amount), row.currency)}" for row in rows]
+    texts = printed, [move.entry.name for move in moves]
     for side in (0, 1):
         candidates: dict[int, list[tuple[int, int]]] = defaultdict(list)
         for pair in costs:
             candidates[pair[side]].append(pair)
         for own, pairs in candidates.items():
             best = min(costs[pair] for pair in pairs)
-            level = [pair for pair in pairs if costs[pair] == best]
-            rivals = [texts[1 - side](pair[1 - side]) for pair in level]
-            if len(set(rivals)) > 1 and len(level) <= MOST_TIED:
-                question = f"Which of these is the same payment as {texts[side](own)!r}?"
-                for rank, place in enumerate(ties.order(question, list(map(Document, rivals)))):
-                    finer[level[place]] += rank
-    return finer
+            level = {pair: texts[1 - side][pair[1 - side]] for pair in pairs if costs[pair] == best}
+            if len(set(level.values())) > 1 and len(level) <= MOST_TIED:
+                question = f"Which of these is the same payment as {texts[side][own]!r}?"
+                yield question, {pair: Document(text) for pair, text in level.items()}
 
 
 def _pair(costs: _Costs, rows: int, moves: int) -> dict[int, int]:

@@ -51,19 +51,17 @@ def read_statement(
         raise InputError(f"--columns takes {', '.join(headers.NAMES)}, not {min(unknown)!r}.")
     whole = read_table(Path(path).expanduser(), given, name)
     table, notes = _posted(whole)
-    days = cells.read_dates(table.column("date"), date_order, name)
+    days = cells.read_column(table.column("date"), "date", date_order, name)
     amounts, signed = _amounts(table, decimal)
     checked = _checked(table, amounts, decimal, given, notes)
     rows = tuple(
-        Row(
-            line, day, amount, " ".join(table.cell(row, "description").split()), table.currency(row)
-        )
+        Row(line, day, amount, table.cell(row, "description"), table.currency(row))
         for (line, row), day, amount in zip(table.rows, days, checked, strict=True)
         if amount is not None
     )
     skipped = sorted({line for line, _ in whole.rows} - {row.line for row in rows})
     if skipped:
-        notes.append(f"Statement lines that moved no money were skipped: {listed(skipped)}.")
+        notes.append(f"Skipped, as undated, empty or not posted: line {listed(skipped)}.")
     return Statement(name, rows, tuple(skipped), signed, tuple(notes))
 
 
@@ -96,7 +94,7 @@ def _posted(table: Table) -> tuple[Table, list[str]]:
 def _amounts(table: Table, decimal: str | None) -> tuple[list[Decimal], bool]:
     """Amounts with debits negative, and whether the statement said which they are."""
     texts = [(n, t if t.strip("-–") else "0") for r in table.money for n, t in table.column(r)]
-    numbers, count = cells.read_amounts(texts, decimal, table.name), len(table.rows)
+    numbers, count = cells.read_column(texts, "amount", decimal, table.name), len(table.rows)
     if table.money == ["amount"]:
         return _marked(numbers, table)
     net = [Decimal()] * count
@@ -140,10 +138,10 @@ def _checked(
     for title, texts in table.spare.items():
         filled = [(at, text) for at, text in enumerate(texts) if text.strip("-–")]
         with suppress(InputError):
-            read = dict(zip(dict(filled), cells.read_amounts(filled, mark, ""), strict=True))
-            numbers |= (
-                {title: [read.get(at) for at in range(len(texts))]} if any(read.values()) else {}
-            )
+            values = cells.read_column(filled, "amount", mark, "")
+            if any(values):
+                read = dict(zip(dict(filled), values, strict=True))
+                numbers[title] = list(map(read.get, range(len(texts))))
     own, fee, balance = (table.title(role) for role in (table.money[0], "fee", "balance"))
     if fee in numbers and "fee" in given:
         amounts = [a - abs(f or Decimal(0)) for a, f in zip(amounts, numbers.pop(fee), strict=True)]

@@ -43,7 +43,7 @@ class Table:
 
     def cell(self, row: list[str], role: str) -> str:
         found = (row[at] for at in self.places.get(role, ()) if at < len(row))
-        return " ".join(filter(None, found)) if role == "description" else next(found, "")
+        return " ".join(" ".join(found).split()) if role == "description" else next(found, "")
 
     def column(self, role: str) -> list[cells.Cell]:
         return [(line, self.cell(row, role)) for line, row in self.rows]
@@ -71,7 +71,9 @@ class Table:
         used = [role for role in self.money if re.search("[1-9]", self.cell(row, role))]
         texts = [self.cell(row, role) for role in self.money]
         texts += [headers.unit(self.cell(self.header, role)) for role in used + self.money]
-        return next(filter(None, map(cells.currency, [*texts, self.cell(row, "currency")])), "")
+        own = self.cell(row, "currency")
+        code = own if re.fullmatch("[A-Z]{3,}", own) else ""  # such as BTC
+        return next(filter(None, map(cells.currency, [*texts, own])), code)
 
 
 def read_table(path: Path, given: dict[str, str], name: str) -> Table:
@@ -87,7 +89,11 @@ def read_table(path: Path, given: dict[str, str], name: str) -> Table:
                         f"account's own, as in --columns amount={amounts[0]}."
                     )
                 table = Table(name, header, _split(text, delimiter, name)[start:], places)
-                _check_widths(table, delimiter, name)
+                if long := _shifted(table, delimiter):
+                    raise InputError(
+                        f"{name}:{min(long)}: the row has more cells than the table has columns. "
+                        f"Put quotes around an amount or a text that holds {delimiter!r}."
+                    )
                 return table
     raise InputError(
         f"{name} is not a CSV file with columns for the date and the amount (or debit and credit). "
@@ -95,36 +101,20 @@ def read_table(path: Path, given: dict[str, str], name: str) -> Table:
     )
 
 
-def _check_widths(table: Table, delimiter: str, name: str) -> None:
-    """A delimiter without quotes shifts the cells after it, also into an empty last column."""
+def _shifted(table: Table, delimiter: str) -> list[int]:
+    """Lines on which a delimiter without quotes moves cells on, also into an empty last column."""
     long = [line for line, row in table.rows if any(row[len(table.header) :])]
-    dated = [(line, row) for line, row in table.rows if table.dated(row)]
-    for role in table.money:
-        long += _shifted(dated, table, table.places[role][0], delimiter)
-    if long:
-        raise InputError(
-            f"{name}:{min(long)}: the row has more cells than the table has columns. "
-            f"Put quotes around an amount or a text that holds {delimiter!r}."
-        )
-
-
-def _shifted(rows: _Rows, table: Table, at: int, delimiter: str) -> list[int]:
-    """The lines on which the amount of column `at`, or its end, may lie in the next column."""
-    spilled = {
-        line: delimiter.join(row[at : at + 2])
-        for line, row in rows
-        if row[at + 1 :] and _NUMBER.match(row[at + 1])
-    }
-    cut = {line: match for line, text in spilled.items() if (match := _CUT.fullmatch(text))}
-    # Some banks end every row with a delimiter.
-    width = max(len(table.header), min((len(r) for line, r in rows if line not in cut), default=0))
-    numeric = len(spilled) > len(cut) or at + 1 in table.places.get("balance", ())
-    return [
-        line
-        for line, row in rows
-        if (line in spilled and len(row) > width)
-        or (line in cut and cut[line]["cents"] and not numeric)
-    ]
+    rows = {line: row for line, row in table.rows if table.dated(row)}
+    for at in (table.places[role][0] for role in table.money):
+        spilled = [n for n, row in rows.items() if _NUMBER.match("".join(row[at + 1 : at + 2]))]
+        cuts = ((line, _CUT.fullmatch(delimiter.join(rows[line][at : at + 2]))) for line in spilled)
+        cut = {line: match["cents"] for line, match in cuts if match}
+        # Some banks end every row with a delimiter.
+        usual = min((len(row) for line, row in rows.items() if line not in cut), default=0)
+        long += [line for line in spilled if len(rows[line]) > max(len(table.header), usual)]
+        if len(spilled) == len(cut) and at + 1 not in table.places.get("balance", ()):
+            long += [line for line, cents in cut.items() if cents]
+    return long
 
 
 def _text(path: Path) -> str:

@@ -1,0 +1,196 @@
+"""The query for some postings, in the shape that a question asks for: a total, a count, a list."""
+
+from dataclasses import dataclass, replace
+from datetime import date, timedelta
+
+from midsight.ledger.periods import Declined, Period
+from midsight.ledger.question import Question
+
+ORDERS = {"largest": "DESC", "smallest": "ASC", "latest": "DESC", "earliest": "ASC"}
+GROUPS = {
+    "month": ["substr(str(date), 0, 7)"],
+    "year": ["str(year)"],
+    "account": ["account", "root(account, 2)"],
+    "payee": ["coalesce(payee, narration)"],
+}
+_ENTRY = "date, description, entry_meta('filename'), entry_meta('lineno')"
+
+
+@dataclass(frozen=True)
+class Reading:
+    """`ever` has a row if the names go together at any date. `usual` lists the last amounts.
+
+    `compared` lists the currencies of amounts that are put in order.
+    """
+
+    text: str
+    query: str
+    doubt: str = ""
+    ever: str = ""
+    usual: str = ""
+    compared: str = ""
+
+
+@dataclass(frozen=True)
+class Postings:
+    """`noun` heads their column. A total has a further column for each `(title, condition)`."""
+
+    noun: str
+    where: tuple[str, ...]
+    amount: str = "units(position)"
+    doubt: str = ""
+    parts: tuple[tuple[str, str], ...] = ()
+    apart: bool = False
+    """Whether to give each entry, and no total."""
+
+
+@dataclass(frozen=True)
+class Shapes:
+    """`pick` is a key of ORDERS, or empty. `main` is the first operating currency, if any."""
+
+    question: Question
+    pick: str
+    main: str
+    oldest: date
+    today: date
+
+    def dates(self, period: Period) -> str:
+        """Entries after today are plans, unless the question is about them."""
+        if period.parts:
+            return f"({' OR '.join(map(self.dates, period.parts))})"
+        last = min(period.last, self.today) if period.first <= self.today else period.last
+        return f"date >= {period.first} AND " * (period.first > date.min) + f"date <= {last}"
+
+    def converted(self, amount: str) -> str:
+        """In the first operating currency: as the entry has it, or else at its day's price."""
+        weight = amount.replace("units(position)", "weight")
+        return f"convert({weight}, {self.main!r}, date)" if self.main else amount
+
+    def select(self, found: Postings, period: Period, listed: bool) -> list[Reading]:
+        """`listed` says that the question lists several names."""
+        cues, where = self.question.cues, " AND ".join([*found.where, self.dates(period)])
+        if "average" in cues:
+            readings = self._averages(found, where, period)
+        elif cues & {"breakdown", *GROUPS} or ("who" in cues and not self.pick):
+            readings = self._groups(found, where)
+        elif reading := self._entries(found, where, listed):
+            readings = [reading]
+        else:
+            number, currency = _split(found.amount)
+            parts = (*((str(part), self.dates(part)) for part in period.parts), *found.parts)
+            columns = [f"{currency} AS currency".removeprefix("currency AS ")]
+            columns.append(f"sum({number}) AS {found.noun}")
+            for title, condition in parts:
+                quoted = title.replace('"', "'")
+                sign = "-" * (title == "refunded")
+                columns.append(f'{sign}sum({number} * int({condition})) AS "{quoted}"')
+            query = f"SELECT {', '.join(columns)} WHERE {where} GROUP BY 1"
+            readings, listed = [Reading(f"the total {found.noun}", query)], False
+            period = Period()
+        doubt = "Of a list, ask for the totals." * (listed or bool(period.parts))
+        ever = f"SELECT date WHERE {' AND '.join(found.where)} LIMIT 1"
+        return [replace(r, doubt=found.doubt or r.doubt or doubt, ever=ever) for r in readings]
+
+    def _averages(self, found: Postings, where: str, period: Period) -> list[Reading]:
+        """Of an entry or of a month, or both if the question does not say which."""
+        cues, (number, currency), readings = self.question.cues, _split(found.amount), []
+        if (
+            self.pick
+            or self.question.size
+            or cues & {"breakdown", "count", "many", "when", *GROUPS}
+        ):
+            raise Declined("An average is of an entry or of a month.")
+        if "monthly" not in cues:
+            each = f"SELECT {currency} AS unit, sum({number}) AS one WHERE {where}"
+            query = (
+                f"SELECT unit AS currency, round(sum(one) / count(*), 2) AS {found.noun} FROM "
+                f"({each} GROUP BY 1, {_ENTRY} HAVING sum({number}) > 0) GROUP BY 1"
+            )
+            readings.append(Reading("the average of an entry", query))
+        if "monthly" in cues or not cues & {
+            "thing",
+            "trip",
+            "bill",
+            "entry",
+            "payment",
+            "paycheck",
+        }:
+            first, last = period.first, min(period.last, self.today)
+            whole = first.day == (last + timedelta(1)).day == 1
+            if not whole or first < self.oldest.replace(day=1):
+                raise Declined("For a monthly average, name whole months that the ledger covers.")
+            months = 12 * (last.year - first.year) + last.month - first.month + 1
+            mean = f"round(sum({number}) / {months}, 2) AS {found.noun}"
+            query = f"SELECT {currency} AS currency, {mean} WHERE {where} GROUP BY 1"
+            readings.append(Reading(f"the average of {months} months", query))
+        return readings
+
+    def _groups(self, found: Postings, where: str) -> list[Reading]:
+        """A total for each month, year, account or payee, or for the largest of them."""
+        cues, by_size = self.question.cues, self.pick in ("largest", "smallest")
+        by, *more = [*cues & GROUPS.keys()] or ["payee" if "who" in cues else "account"]
+        beyond = cues & {"count", "many", "when", "entry", "latest", "earliest", "monthly"}
+        if more or beyond or self.question.size or not (by_size or cues & {"breakdown", "who"}):
+            raise Declined("Ask for a total by month, by year, by category or by payee.")
+        worth = self.converted(found.amount)
+        order = f"sum(number({worth})) {ORDERS[self.pick or 'largest']}"
+        order = "1" if by in ("month", "year") and not by_size else order
+        rest = f"sum({found.amount}) AS {found.noun} WHERE {where} GROUP BY 1 ORDER BY {order}"
+        rest += f" LIMIT {self.question.count}" * by_size
+        text = f"the {self.pick} by {by}" if by_size else f"the totals by {by}"
+        compared = f"SELECT DISTINCT currency({worth}) WHERE {where}" * by_size
+        unnamed = "which" in cues and not cues & GROUPS.keys()
+        doubt = "Say which month, year, category or payee." * unnamed
+        keys = GROUPS[by][: 1 if self.question.phrases else None]
+        queries = (f"SELECT {key} AS {by}, {rest}" for key in keys)
+        return [Reading(text, query, doubt, compared=compared) for query in queries]
+
+    def _entries(self, found: Postings, where: str, listed: bool) -> Reading | None:
+        """A count of entries, or a figure for each of some. None if a plain total is asked for."""
+        noun, size, cues, pick = found.noun, self.question.size, self.question.cues, self.pick
+        total, doubt, usual, compared = f"sum({_split(found.amount)[0]})", "", "", ""
+        each = f"SELECT date, sum({found.amount}) AS {noun}, description WHERE {where}"
+        counted = "count" in cues or ("many" in cues and "units" not in cues)
+        one = "present" in cues or (cues & {"bill", "payment"} and "spend" not in cues)
+        habit = one and self.question.period == Period() and not cues & {"total", "many", "when"}
+        if not (pick or size or counted) and (habit or "monthly" in cues):
+            pick = "latest"
+            usual = f"{each} GROUP BY {_ENTRY} HAVING {total} > 0 ORDER BY date DESC LIMIT 3"
+            if listed or (noun == "earned" and "monthly" not in cues):
+                doubt = "Name a period, or ask for the latest."
+        # A refund is no bill.
+        bills = noun in ("spent", "paid") and "entry" not in cues and (pick or counted)
+        tests = [size] * bool(size) + ["> 0"] * bool(bills or pick in ("largest", "smallest"))
+        group = f" GROUP BY {_ENTRY}" + " HAVING " * bool(tests)
+        group += " AND ".join(f"{total} {test}" for test in tests)
+        count = self.question.count
+        text = f"the {pick} {'entry' if count == 1 else f'{count} entries'}"
+        if counted:
+            text, query = "the count of entries", f"SELECT count(*) AS entries FROM ({each}{group})"
+            if not cues & {"count", "entry", "pay", "paycheck", "refund", "thing", "trip"}:
+                doubt = "The ledger counts entries, and not things."
+            elif self.pick or "monthly" in cues:
+                doubt = "A count is of all the entries in one period."
+        elif pick in ("largest", "smallest"):
+            worth = self.converted(found.amount)
+            compared = f"SELECT DISTINCT currency({worth}) WHERE {where}"
+            query = f"{each}{group} ORDER BY sum(number({worth})) {ORDERS[pick]} LIMIT {count}"
+        elif pick:  # with every other entry of the last day
+            days = f"SELECT date WHERE {where}{group} ORDER BY date {ORDERS[pick]} LIMIT {count}"
+            query = f"{each} AND date IN ({days}){group} ORDER BY date {ORDERS[pick]}"
+        elif (
+            cues & {"when", "which"} or size[:1] == "=" or found.apart or (size and "entry" in cues)
+        ):
+            text, query = "each entry", f"{each}{group} ORDER BY date DESC"
+            doubt = "Say which entry." * ("which" in cues and not size and "entry" not in cues)
+        elif size:
+            text, query = f"the total {noun}", f"SELECT sum({noun}) AS {noun} FROM ({each}{group})"
+        else:
+            return None
+        return Reading(text + f", each {size}" * bool(size), query, doubt, "", usual, compared)
+
+
+def _split(amount: str) -> tuple[str, str]:
+    """The number and the currency of an amount."""
+    plain = amount == "units(position)"
+    return ("number", "currency") if plain else (f"number({amount})", f"currency({amount})")
