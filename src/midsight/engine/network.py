@@ -21,7 +21,7 @@ from midsight.engine import attention, cpu
 from midsight.engine.loading import enough_memory
 from midsight.engine.memory import Memory, Run
 from midsight.engine.threads import on_free_cores
-from midsight.engine.tiles import Piece, Tile, split
+from midsight.engine.tiles import Piece, Tile, by_context, split
 
 _WEIGHTS_PER_TILE = 1 << 24  # bounds heads x rows x cells where attention is written out
 _LEAST_ROOM = 256 << 20  # bytes of keys and values that any piece of work may hold
@@ -143,6 +143,11 @@ class Network:
 
     def _groups(self, pieces: Sequence[Piece]) -> Iterator[list[Piece]]:
         """The pieces of each tile. On a GPU a long plain piece stands alone and needs no mask."""
+
+        if self.device.type == "cpu":
+            for group in split(pieces, self._rows(pieces)):
+                yield from by_context(group)
+            return
 
         def is_alone(piece: Piece) -> bool:
             plain = not (piece.run.spans or piece.run.scaled or self._never_fused)

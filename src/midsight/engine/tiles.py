@@ -16,6 +16,9 @@ from midsight.engine import cpu, cuda
 from midsight.engine.memory import Run
 
 _FEW_ROWS = 24  # too few to repay compiling a kernel for their shape
+# On a processor: reading a cell costs as much as this many rows' work on it, and a tile's calls as
+# much as this many rows x cells.
+_ROWS_TO_READ, _TILE_COST = 5, 6000
 
 
 @dataclass(frozen=True)
@@ -57,6 +60,24 @@ def split(pieces: Sequence[Piece], limit: int) -> list[list[Piece]]:
             groups[-1].append(Piece(piece.run, start, stop))
             room -= stop - start
             start = stop
+    return groups
+
+
+def by_context(pieces: Sequence[Piece]) -> list[list[Piece]]:
+    """Consecutive groups that see mostly the same cells. A tile pays for the ones it masks."""
+
+    def cost(rows: int, cells: np.ndarray) -> int:
+        return (rows + _ROWS_TO_READ) * len(cells) + _TILE_COST
+
+    groups, rows, cells = [[pieces[0]]], len(pieces[0]), pieces[0].seen
+    for piece in pieces[1:]:
+        both = np.union1d(cells, piece.seen)
+        if cost(rows + len(piece), both) <= cost(rows, cells) + cost(len(piece), piece.seen):
+            groups[-1].append(piece)
+            rows, cells = rows + len(piece), both
+        else:
+            groups.append([piece])
+            rows, cells = len(piece), piece.seen
     return groups
 
 
