@@ -45,8 +45,8 @@ def checked_network(model: Any, private: bool) -> Network:
         raise
     except Exception as error:
         raise ModelError(
-            f"{type(model).__name__} ({model.config.model_type}) is not supported: stock `generate` "
-            f"fails on plain text ({error!r:.200}). Use a model that generates text from text."
+            f"{type(model).__name__} ({model.config.model_type}) is not supported: stock "
+            f"`generate` fails on plain text ({error!r:.200}). Use a model that works on text."
         ) from error
     return stock
 

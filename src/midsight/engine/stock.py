@@ -25,6 +25,7 @@ from midsight.engine.design import local_window, text_config
 from midsight.engine.loading import enough_memory
 from midsight.engine.network import Network, blocks_of, to_array, view_of
 from midsight.engine.recording import Recorder
+from midsight.engine.threads import on_free_cores
 from midsight.engine.workspace import Workspace, check_window
 
 # What a checkpoint needs to start decoding. Its penalties and its sampling are left behind.
@@ -141,7 +142,8 @@ class StockNetwork(Network):
         with self._turn, torch.inference_mode(), enough_memory(), ExitStack() as hooks:
             for module in (*blocks, model):
                 hooks.enter_context(module.register_forward_hook(hook))
-            yield
+            with on_free_cores():
+                yield
 
     def _inputs(self, ids: Sequence[int]) -> dict[str, Tensor]:
         tokens = torch.tensor([list(ids)], device=self.device)
