@@ -108,6 +108,12 @@ def test_a_whole_amount_beside_a_balance_is_not_cut(tmp_path):
     assert row.amount == -5
 
 
+@pytest.mark.parametrize("row", ['2024-03-04,,"2,100.50"', "2024-03-04;;2,100.50"])
+def test_a_quoted_credit_beside_an_empty_debit_is_not_cut(tmp_path, row):
+    header = row[10].join(["Date", "Debit", "Credit"])
+    assert read(tmp_path, f"{header}\n{row}\n").rows[0].amount == Decimal("2100.50")
+
+
 def test_a_weekday_settles_the_order(tmp_path):
     assert read(tmp_path, "Date,Amount\nWed 04/03/2024,1\n").rows[0].date == date(2024, 4, 3)
 

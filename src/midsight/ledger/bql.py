@@ -82,9 +82,12 @@ class Database:
 @lru_cache(maxsize=256)
 def parse(query: str) -> Any:
     """Only a SELECT passes: other statements can open files."""
+    # Looking for comments before each token takes a third of the time.
+    quick = {} if re.search(r"/\*|;", query) else {"comments": "", "eol_comments": ""}
     try:
         # beanquery's own call has colorama wrap sys.stdout once more each time, until print fails.
-        statement = BQLParser(colorize=False).parse(query, semantics=BQLSemantics())
+        parser = BQLParser(colorize=False, memo_cache_size=1 << 16, **quick)
+        statement = parser.parse(query, semantics=BQLSemantics())
     except (ParseError, ValueError, RecursionError) as error:
         fault = f"syntax error at character {error.pos + 1}" if hasattr(error, "pos") else error
         raise InputError(f"The query is not BQL: {fault}.") from None

@@ -42,10 +42,13 @@ def meant(phrase: str, accounts: Collection[str], among: Collection[str] = ()) -
             # A doctor is not all of Medical, if that holds Dentist and Optician.
             whole = not below or np.median(_entails(below, phrase)[:, 1]) >= _LIKELY
             covered[account] = whole and back >= (_POSSIBLE if synonym else _LIKELY)
-        elif cosine[account] + min(leaf, full) >= _SAME and not among:
+        elif not among and (leaf >= _LIKELY or cosine[account] + min(leaf, full) >= _SAME):
             possible.append(account)
+    # Energy is not all of "utilities", if Water may be some. Only a synonym has no such rivals.
     best = max((cosine[a] for a in covered if covered[a]), default=-1.0)
-    rivals = {account: False for account in possible if cosine[account] >= best + _CLEARLY}
+    least = best + _CLEARLY if best >= _CLOSE else best - 1.5 * _CLEARLY
+    below = [f"{account}:" for account in covered]
+    rivals = {a: False for a in possible if cosine[a] >= least and not a.startswith(tuple(below))}
     return rivals | {
         a: bool(sure) for a, sure in covered.items() if not _outdone(a, covered, cosine)
     }
@@ -62,8 +65,8 @@ def _entails(accounts: Sequence[str], phrase: str, reverse: bool = False) -> np.
 def _outdone(account: str, covered: dict[str, bool], cosine: dict[str, float]) -> bool:
     """Whether a parent, a child or another synonym fits better: as all of it, or as nearer."""
     margins = {other: 1.5 * _CLEARLY for other in covered if covered[account]}
-    margins |= {other: _CLEARLY for other in covered if account.startswith(f"{other}:")}
-    margins |= {other: 0.0 for other in covered if other.startswith(f"{account}:")}
+    kin = (a for a in covered if a.startswith(f"{account}:") or account.startswith(f"{a}:"))
+    margins |= dict.fromkeys(kin, 0.0)
     merit = {other: whole + cosine[other] for other, whole in covered.items()}
     return any(merit[other] > merit[account] + margin for other, margin in margins.items())
 

@@ -158,6 +158,13 @@ class Names:
         """The meanings of the likeliest kind. `roots` are the kinds of account asked about."""
         keys = self._corrected(phrase.words)
         own, (whole, partly) = self.spelled(keys, roots), self._payees(phrase, keys)
+        word = phrase.words[-1].lower()
+        if (
+            set(roots) <= set(FUNDS)
+            and word.endswith("s")
+            and not any(word in n.label.lower() for n in own)
+        ):
+            own = [name for name in own if name.parts] or own  # "my cards" are all of them
         tags = [tag for tag in sorted(self.tags) if set(keys) <= set(terms(tag))]
         tagged = _and_all([Name("tag", f"#{tag}", f"{tag!r} IN tags") for tag in tags])
         held = [

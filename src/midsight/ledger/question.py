@@ -22,7 +22,7 @@ def _words(text: str) -> set[str]:
 _CUES = {
     "spend": "spend spends spent spending cost costs expense expenses buy bought purchased "
     "purchase purchases charge charged charges billed withheld deducted",
-    "pay": "pay pays paid paying payment payments payoff give gave",
+    "pay": "pay pays paid paying payment payments payoff repay repaid repayment give gave",
     "earn": "earn earned earnings income receive received",
     "paycheck": "paycheck paychecks paycheque payslip payslips paystub payday",
     "refund": "refund refunds refunded",
@@ -67,7 +67,7 @@ _IDIOMS = {
     r"most recent(ly)?|last time": "latest",
     r"(?<=spen[dt] )(the )?most( money)? at": "largest payee at",
     r"(?<=spen[dt] )(the )?most": "largest breakdown",
-    r"most expensive|the most(?= (i|we)\b| expensive)|top(?= \d+\b| three| five| ten)": "largest",
+    r"most expensive|the most(?= (i|we)\b)|top(?= \d+\b| three| five| ten)": "largest",
     r"least expensive|the least(?= (i|we)\b)": "smallest",
     r"how often|number of(?! shares| units)": "times",
     r"how much (more|less)": "difference",
@@ -86,7 +86,7 @@ _IDIOMS = {
     r"(put|blown?|blew|drop(ped)?|splurged?|wasted?)(?= on\b)|(shell|fork)(ed)? out": "spend",
     r"(per|each) (visit|trip|order|transaction)": "average entry",
     r"(broken down )?by(?= month)|(by|per|each)(?= year| categor| payee| merchant)": "breakdown",
-    r"(each|every|per|a) month": "monthly",
+    r"(each|every|per|a) month|usually|normally": "monthly",
     r"(?<=which )(shop|store|place)": "payee",
     r"(do|did) (i|we) (still |currently )?have(?! to)|have (i|we) (still )?got": "balance",
     r"(is|was|what'?s)( there| sitting)?(?= in\b)": "balance",
@@ -98,12 +98,12 @@ _IDIOMS = {
 _KEPT = {"networth", "payment", "payoff", "bill"}
 """Words that are cues by themselves."""
 _LEADS = _words("at on for in from to into with using of by during toward towards")
-_LINKS = _words("and or vs versus than compared plus excluding")
+_LINKS = _words("and or vs versus than compared excluding")
 _FILLERS = _words(
     "a an the my our me us i ive we weve you it its this that there what how much did was were "
     "been be has have had can could would please tell show list find so now right currently "
     "current still any anything about time amount money gross big large go went account accounts "
-    "hey roughly exactly just actually again together"
+    "hey roughly exactly just actually again together see saw take took use used"
 )
 _THINGS = {word for word, cue in CUES.items() if cue in ("thing", "trip")}
 _MODIFIERS = {"income", "transfer", "payment", "balance", "deposit", "refund", "purchase"}
@@ -168,7 +168,7 @@ def parse(
     text: str, knows: Callable[[Sequence[str]], bool], money: set[str], today: date, newest: date
 ) -> Question:
     """`knows` says whether words are one of the ledger's names. `money` are its currencies."""
-    text = " ".join(text.replace("’", "'").split())
+    text = " ".join(text.replace("’", "'").replace(" + ", " and ").split())
     for idiom, word in _IDIOMS.items():
         text = re.sub(rf"\b(?:{idiom})\b", word, text, flags=re.IGNORECASE)
     size, sign, text = _take_size(text, money)
@@ -202,7 +202,8 @@ def _take_size(text: str, money: set[str]) -> tuple[str, str, str]:
     for match in _AMOUNT.finditer(text):
         compare, sign, digits, unit = (part or "" for part in match.groups())
         marked = sign or _currencies(unit, money) or re.search(r"[.,]", digits)
-        if marked or (compare and not re.fullmatch(r"(19|20)\d\d", digits)):
+        named = compare or (unit in ("payment", "charge", "purchase") and len(digits) > 2)
+        if marked or (named and not re.fullmatch(r"(19|20)\d\d", digits)):
             number = Decimal(re.sub(r",(?=\d{3})", "", digits).replace(",", "."))
             rest = f"{text[: match.start()]}amount{text[match.end() :]}"
             return f"{_SIGNS.get(compare.lower(), '=')} {number}", sign, rest

@@ -17,7 +17,7 @@ _DELIMITERS = ",;\t|"
 _PREAMBLE_ROWS = 100
 _DATED = re.compile(r"(?!\D*(?:tot|bal|sal))\W*(?:\w+\W+){0,2}\d", re.IGNORECASE)
 """Cells that are meant as dates, unlike "Total" or "Balance on 31 March"."""
-_CUT = re.compile(r"\D*(?:\d{1,3},\d{3}(?P<cents>\.\d\d?)?|\d+(?:\.\d{3})*,\d\d)\D*")
+_CUT = re.compile(r"[^\d;|\t]*(?:\d{1,3},\d{3}(?P<cents>\.\d\d?)?|\d+(?:\.\d{3})*,\d\d)\D*")
 """Two cells that would be one amount, had their comma been quoted."""
 _NUMBER = re.compile(r"\W*\d")
 
@@ -108,7 +108,7 @@ def _shifted(table: Table, delimiter: str) -> list[int]:
     for at in (table.places[role][0] for role in table.money):
         spilled = [n for n, row in rows.items() if _NUMBER.match("".join(row[at + 1 : at + 2]))]
         cuts = ((line, _CUT.fullmatch(delimiter.join(rows[line][at : at + 2]))) for line in spilled)
-        cut = {line: match["cents"] for line, match in cuts if match}
+        cut = {line: match["cents"] for line, match in cuts if match and match[0].count(",") == 1}
         # Some banks end every row with a delimiter.
         usual = min((len(row) for line, row in rows.items() if line not in cut), default=0)
         long += [line for line in spilled if len(rows[line]) > max(len(table.header), usual)]
