@@ -45,6 +45,17 @@ def test_split_gives_the_chunks_of_a_file(tmp_path):
     )
 
 
+@pytest.mark.parametrize(
+    ("old", "new"), [("\n", "\r"), ("\n", " \n"), ("## ", "##\xa0"), ("é", "e\u0301")]
+)
+def test_how_a_text_was_typed_does_not_change_its_chunks(tmp_path, old, new):
+    text = (HANDBOOK / "site-and-safety.md").read_text(encoding="utf-8") + "\nThe café is open.\n"
+    (tmp_path / "a.md").write_bytes(text.encode())
+    usual = read_folder(tmp_path).chunks
+    (tmp_path / "a.md").write_bytes(text.replace(old, new).encode())
+    assert read_folder(tmp_path).chunks == usual
+
+
 def test_every_file_that_gives_no_text_is_named_and_the_rest_go_on(tmp_path):
     folder = tmp_path / "docs"
     (folder / ".git").mkdir(parents=True)

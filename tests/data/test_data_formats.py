@@ -390,3 +390,10 @@ def test_a_workbook_gives_its_cells_as_they_were_typed(tmp_path):
     path.write_bytes(path.read_bytes()[:-40])
     with pytest.raises(InputError, match=r"a\.xlsx is damaged"):
         load_examples(path)
+
+
+def test_promptfoo_in_capitals_and_with_no_break_spaces():
+    listed = json.dumps(["Ferries\xa0sail.", GOLD], separators=(",\xa0", ":"), ensure_ascii=False)
+    row = {"QUESTION": Q, "CONTEXT": listed, "__EXPECTED": f"icontains: {A}"}
+    (example,) = load_examples([row], as_given=True).examples
+    assert (example.answers, texts(example)) == ((A,), ["Ferries\xa0sail.", GOLD])

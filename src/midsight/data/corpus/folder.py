@@ -1,6 +1,7 @@
 """A folder of documents to chunks, with an account of every file that gave none."""
 
 import os
+import unicodedata
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -117,7 +118,7 @@ def _text(path: Path, pass_over: Callable[[str], None]) -> str:
         with needs_extra("documents"):
             text = READERS[path.suffix.lower()](path, pass_over)
         if "\0" in text:
-            raise InputError("it is not UTF-8 text: save it as UTF-8")
+            raise InputError("it is not UTF-8 text, or holds a NUL: save it as UTF-8, without any")
         text.encode()
     except MidsightError as error:
         pass_over(str(error).replace(f"{path}, ", "").replace(str(path), "it").rstrip("."))
@@ -125,6 +126,6 @@ def _text(path: Path, pass_over: Callable[[str], None]) -> str:
         pass_over(f"it is damaged ({error!s:.100})")
     else:
         if text.strip():
-            return text
+            return unicodedata.normalize("NFC", text)
         pass_over("it holds no text")
     return ""

@@ -12,17 +12,18 @@ from midsight.data.tables.sources import check_archive, decode, read_bytes
 MAX_MARKUP = 32 << 20
 """Bytes of HTML. Its parsed tree takes tens of times as much memory."""
 
-_FRONT_MATTER = re.compile(r"\A---\r?\n(?=[\w-]+:).*?^---\s*$", re.DOTALL | re.MULTILINE)
+_FRONT_MATTER = re.compile(r"\A---\n(?=[\w-]+:).*?^---\s*$", re.DOTALL | re.MULTILINE)
 _NOT_SHOWN = "head, script, style, template, noscript, svg, nav, button, [role=navigation]"
 _INLINE = ["a", "img", "b", "strong", "i", "em", "code"]
 
 
 def plain_text(path: Path, note: Callable[[str], None]) -> str:
-    return _FRONT_MATTER.sub("", decode(read_bytes(path), path))
+    lines = re.split(r"\r\n?|\n", decode(read_bytes(path), path).replace("\xa0", " "))
+    return _FRONT_MATTER.sub("", "\n".join(line.rstrip(" \t") for line in lines))
 
 
 def html_text(path: Path, note: Callable[[str], None]) -> str:
-    return _markdown(read_bytes(path))
+    return _markdown(read_bytes(path) or "")  # no bytes would log a decoding fault
 
 
 def docx_text(path: Path, note: Callable[[str], None]) -> str:

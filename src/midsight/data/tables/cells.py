@@ -81,6 +81,13 @@ def as_text(value: object, what: str) -> str:
     return check_text(value, what)
 
 
+def _plainly_spaced(cell: str) -> str:
+    """A list copied from a web page has no-break spaces between its items too."""
+    if "\xa0" not in cell:
+        return cell
+    return re.sub(f"({_STRING})|\xa0", lambda found: found[1] or " ", cell, flags=re.DOTALL)
+
+
 def structured(value: Any) -> Any:
     """Arrays as lists, and a cell that spells out a list or mapping as that list or mapping."""
     if hasattr(value, "tolist"):
@@ -91,7 +98,7 @@ def structured(value: Any) -> Any:
         return value
     for parse in (lambda text: json.loads(text, strict=False), _python_literal):
         try:
-            parsed = parse(cell)
+            parsed = parse(_plainly_spaced(cell))
         except (RecursionError, MemoryError):
             raise too_deep() from None
         except (ValueError, SyntaxError, TypeError):

@@ -64,7 +64,9 @@ def file_records(path: Path, known: Collection[str]) -> list[Record]:
     text = decode(raw, path)
     del raw
     if "\0" in text[:1000]:
-        raise InputError(f"{path} is not UTF-8 text. Save the file as UTF-8.")
+        raise InputError(
+            f"{path} is not UTF-8 text, or holds a NUL. Save it as UTF-8, without any."
+        )
     suffix = Path(path.name.lower().removesuffix(".gz")).suffix
     braced = text.startswith(("{", "["), _skip(text, 0)) and suffix not in (".csv", ".tsv")
     if braced or suffix in (".json", ".jsonl", ".ndjson"):

@@ -20,7 +20,7 @@ _NOTE = "Only promptfoo's equals and contains assertions give answers. The other
 
 def read(fields: Fields, reading: Reading) -> Fields | None:
     columns = reading.columns
-    names = [field_name(name) for name in columns.present if name.startswith("__expected")]
+    names = [field_name(n) for n in columns.present if n.strip().lower().startswith("__expected")]
     if "answers" in columns.chosen:
         names = [name for name in names if name == field_name(columns.chosen["answers"])]
     assertions = list(_assertions(fields, names, listed="answers" not in columns.chosen))
