@@ -93,7 +93,8 @@ def write(path, examples, **more):
 
 
 def test_the_command_advises_and_its_profile_applies_the_advice(tmp_path, capsys, monkeypatch):
-    monkeypatch.setattr(Chart, "save", SAVE)
+    drawn = ("accuracy-by-tokens", "outcomes")
+    monkeypatch.setattr(Chart, "save", lambda c, to: SAVE(c, to) if c.name in drawn else "")
     data, out = write(tmp_path / "q.jsonl", boxes()), tmp_path / "run"
     with FakeServer(reading()) as server:
         line = ["tune", data, "--model", MODEL, "--base-url", server.url, "--out", str(out)]
@@ -154,12 +155,12 @@ def test_a_stopped_run_resumes_to_the_same_records(tmp_path):
             raise KeyboardInterrupt
 
     whole, parts = Simulated(), Simulated()
-    whole.tune(tmp_path / "a")
+    whole.tune(tmp_path / "a", fixes="none")
     with pytest.raises(KeyboardInterrupt):
-        parts.tune(tmp_path / "b", progress=stop)
+        parts.tune(tmp_path / "b", fixes="none", progress=stop)
     assert main(["report", str(tmp_path / "b")]) == 0
     assert "not finished" in (tmp_path / "b/report.html").read_text()
-    parts.tune(tmp_path / "b")
+    parts.tune(tmp_path / "b", fixes="none")
     a, b = ((tmp_path / name / "records.jsonl").read_text() for name in "ab")
     assert a == b
     assert set(parts.prompts) == set(whole.prompts)
@@ -185,17 +186,27 @@ def test_written_questions_drop_nothing_unless_trusted(tmp_path):
     ],
 )
 def test_failures_and_cut_replies_are_not_wrong_answers(tmp_path, past, outcome, status):
-    summary = Simulated(reading(past=past)).tune(tmp_path, fixes="none")
+    summary = Simulated(reading(past=past)).tune(
+        tmp_path, boxes(40 + 30 * (outcome == "unsure")), fixes="none"
+    )
     counts = row(summary, 10)["outcomes"]
     assert counts[outcome] == sum(counts.values()) > 0
-    assert summary["advice"]["status"] in (status, "too-few-questions")
+    assert summary["advice"]["status"] == status
     assert summary["advice"]["documents"] == (3 if outcome == "failed" else 10)
     assert summary["effective_length"]["high"] is None
 
 
 def test_a_model_that_is_never_right_gets_no_advice(tmp_path):
-    advice = Simulated(reading(0)).tune(tmp_path, boxes(80), fixes="none")["advice"]
+    advice = Simulated(reading(0)).tune(tmp_path, boxes(20), fixes="none")["advice"]
     assert (advice["status"], advice["method"]) == ("invalid", "none")
+
+
+def test_a_server_that_truncates_gets_no_advice(tmp_path, capsys):
+    with FakeServer(reading(), window=60) as server:
+        where = ["--model", MODEL, "--base-url", server.url, "--out", str(tmp_path / "run")]
+        assert main(["tune", write(tmp_path / "q.jsonl", boxes()), *where]) == 3
+    assert "No advice: the server cuts prompts short" in capsys.readouterr().out
+    assert not (tmp_path / "run/records.jsonl").read_text()
 
 
 def test_a_local_model_is_tuned_within_its_window(reader, tmp_path):
@@ -236,6 +247,15 @@ def test_the_retrievers_list_is_left_as_it_is():
     assert data.left_out == {"no answer": 1}
 
 
+def test_questions_with_only_their_passage_get_bm25s_list():
+    rows = [
+        {"question": e.question, "answers": e.answers, "context": e.documents[n % 3].text}
+        for n, e in enumerate(boxes(9))
+    ]
+    data = load_examples(rows, documents=4, retrieved=True)
+    assert {(len(e.documents), e.gold) for e in data.examples} == {(4, (0,))}
+
+
 def test_effective_length_brackets_the_point_where_accuracy_falls():
     accuracy, tokens = np.array([0.9, 0.9, 0.9, 0.77, 0.4]), np.array([50, 100, 200, 400, 800.0])
     right = np.linspace(0, 1, 100, endpoint=False)[:, None] < accuracy - 1e-9
@@ -268,5 +288,5 @@ def test_two_runs_are_paired_on_the_questions_that_they_share(tmp_path, capsys):
     assert (rows["with no fix"].value, rows["with no fix"].n) == (1, 21)
     assert rows["gold alone"].value == 0
     assert main(["report", str(b), str(a), "--out", str(tmp_path / "both")]) == 0
-    assert "a answers fewer than b, with no fix: -100" in capsys.readouterr().out
-    assert json.loads((tmp_path / "both/comparison.json").read_text())[0]["shared"] == 22
+    assert "a is less accurate than b, with no fix: -100" in capsys.readouterr().out
+    assert json.loads((tmp_path / "both/comparison.json").read_text())["pairs"][0]["shared"] == 22

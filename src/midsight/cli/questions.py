@@ -12,7 +12,12 @@ from midsight.text.chunking import CHUNK_CHARACTERS
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("folder", metavar="FOLDER", help="PDF, DOCX, HTML, Markdown and text files, at any depth")
-    add("--questions", type=options.positive, metavar="N", help="how many (default 100)")
+    add(
+        "--questions",
+        type=options.positive,
+        metavar="N",
+        help="how many (default 100; 50 on a CPU)",
+    )
     add("--documents", type=options.positive, metavar="K", help="for each question (default 10)")
     add(
         "--chunk-size",

@@ -12,7 +12,7 @@ def headline(found: Comparison) -> str:
     row = found.rows[0]
     lead, verb = row.difference, "is not shown to differ from"
     if lead.low > 0 or lead.high < 0:
-        verb = "answers more than" if lead.low > 0 else "answers fewer than"
+        verb = f"is {'more' if lead.low > 0 else 'less'} accurate than"
     return (
         f"{found.second} {verb} {found.first}, {row.condition}: {points(lead.json())} points on "
         f"{lead.n:,} shared questions"
@@ -33,7 +33,7 @@ def table(found: Comparison) -> Table:
     caption = (
         f"Accuracy, and {found.second}'s lead in points, on the questions that both runs answered "
         "under each setting. The 95% intervals hold however unsure replies are graded, and do not "
-        "allow for the number of rows."
+        "allow for the number of rows. A fix or advice was chosen on some of these questions."
     )
     return Table(["setting", "difference", found.first, found.second, "questions"], rows, caption)
 

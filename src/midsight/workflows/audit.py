@@ -28,7 +28,7 @@ from midsight.studies.audit.verdict import DEFAULT_MARGIN
 from midsight.workflows.audit_start import cost_ahead, find_run, prepare, take_up
 from midsight.workflows.finishing import Run, finish
 from midsight.workflows.questions import written_examples
-from midsight.workflows.readers import as_reader, beside, suited
+from midsight.workflows.readers import as_reader, beside, on_processor, suited
 
 DEMO_QUESTIONS = 30
 """With no data, on a processor: enough for a verdict in a few minutes."""
@@ -85,8 +85,7 @@ def audit(
         raise InputError("--writer-model and --plant are for a folder of documents. Add --corpus.")
     if writer is not None and plant:
         raise InputError("Planted facts need no writer. Give one of --writer-model and --plant.")
-    on_processor = reader.is_local and reader.describe()["model"]["device"] == "cpu"
-    if data is None and corpus is None and on_processor and not until_sure:
+    if data is None and corpus is None and on_processor(reader) and not until_sure:
         questions = DEMO_QUESTIONS if questions is None else questions
     fix_list = None if fixes is None else planning.listed(fixes)
     stacks = planning.named_fixes(reader, fix_list or [])

@@ -89,7 +89,8 @@ def compare_paired(folders: Sequence[Folder], out: Folder) -> tuple[Path, list[C
             if graded := answers_of(store, summaries[label]):
                 answers[label] = graded
     pairs = [pair(answers, next(iter(answers)), label) for label in list(answers)[1:]]
-    text = json.dumps(_as_json([asdict(found) for found in pairs]), indent=1, ensure_ascii=False)
+    paired = {"format": "midsight-comparison", "version": 1, "pairs": list(map(asdict, pairs))}
+    text = json.dumps(_as_json(paired), indent=1, ensure_ascii=False)
     write_text(Path(out) / "comparison.json", text + "\n")
     settings = [dict(_flat(summary["settings"])) for summary in summaries.values()]
     rows = [["study", *(summary["study"] for summary in summaries.values())]]

@@ -23,10 +23,12 @@ from midsight.data.tables.formats.written import APPENDED, MODEL_LABELLED
 from midsight.runs.store import Result, Store, start_run
 from midsight.text.chunking import CHUNK_CHARACTERS
 from midsight.text.matching import words
-from midsight.workflows.readers import as_reader
+from midsight.workflows.readers import as_reader, on_processor
 
 TRIES = 10
 """The most sentences that are tried for each question asked for."""
+PROCESSOR_QUESTIONS = 50
+"""On a processor: few enough to write and to tune on in some 250,000 prompt tokens."""
 _LOCAL_BATCH = 16
 # To write, and to answer. A served model may reason first.
 _LOCAL_TOKENS, _SERVED_TOKENS = (48, 40), (2048, 2048)
@@ -102,7 +104,8 @@ def questions(
         )
         # A small corpus keeps a few chunks spare, since some will hold the answer.
         size = documents or max(2, min(DEFAULT_DOCUMENTS, len(corpus.chunks) * 3 // 4))
-        wanted, retriever = questions or DEFAULT_QUESTIONS, Retriever(corpus.chunks, seed)
+        wanted = questions or (PROCESSOR_QUESTIONS if on_processor(reader) else DEFAULT_QUESTIONS)
+        retriever = Retriever(corpus.chunks, seed)
         facts = list(islice(writing.facts(retriever.chunks, seed), TRIES * max(wanted, 5)))
         failed = {number for number, _ in store.results()} - store.done()
         kept, rejected = _collect(writer, facts, retriever, wanted, size, (), progress)

@@ -36,3 +36,8 @@ def suited(reader: Reader, dataset: Dataset) -> Reader:
         if own in TEMPLATES and reader.template == as_template(usual, system):
             return reader.with_prompt(own)
     return reader
+
+
+def on_processor(reader: Reader) -> bool:
+    """Whether the model that answers runs on a CPU, where defaults ask fewer questions."""
+    return reader.is_local and reader.describe()["model"]["device"] == "cpu"

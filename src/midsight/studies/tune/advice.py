@@ -87,7 +87,7 @@ class _Adviser:
             return self._kept(TOO_FEW, "Too few questions to tell", reason)
         decision = decide(self.tables.trials[HELD_OUT], self.final, self.margin)
         if not decision.confirmed:
-            return self._undecided(decision.undecided[0])
+            return self._undecided((self._promising(decision) or decision.undecided)[0])
         column, doubt = decision.column, doubt_of(self.store)
         if doubt and self._drops(column) and not self.store.kept("trust questions"):
             reason = (
@@ -103,13 +103,18 @@ class _Adviser:
         reason = self._evidence(column)
         if column == final.fallback:
             reason += " No cheaper setting was as good, and no other is shown to be better."
-        cheaper = decision.undecided[0] if decision.undecided else None
+        cheaper = next(iter(self._promising(decision)), None)
         if cheaper is not None:
             reason += f" More questions may show that {self._name(cheaper)} will do too."
         setting = self.tables.settings[column]
         whole = setting.documents == self.store.header["notes"]["longest"]
         words = f"all {in_words(*setting)}" if whole else in_words(*setting, "the first ")
         return self._advice(column, CONFIRMED, f"Send {words}", reason, cheaper)
+
+    def _promising(self, decision: Decision) -> list[int]:
+        """The undecided that came within the margin of the best on the held-out questions."""
+        held_out, best = self.tables.trials[HELD_OUT], self.final.references[0]
+        return [c for c in decision.undecided if 100 * held_out.lead(c, best).value > -self.margin]
 
     def _undecided(self, column: int) -> Advice:
         held_out, name = self.tables.trials[HELD_OUT], self._name(column)

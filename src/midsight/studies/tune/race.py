@@ -113,11 +113,11 @@ def race(choosing: Trials, seen: int | None = None) -> Race:
 def finalists(choosing: Trials, given: int, margin: float) -> Finalists:
     """The best, and the cheapest few that come near it. `given` is the user's setting today."""
     found, order = race(choosing), choosing.cheapest_first()
-    near = [
-        column
-        for column in found.alive[: found.alive.index(found.best)]
-        if choosing.lead(column, found.best).value > -margin / 100
-    ]
+    cheaper = found.alive[: found.alive.index(found.best)]
+    leads = {column: choosing.lead(column, found.best).value for column in cheaper}
+    near = [column for column in cheaper if leads[column] > -margin / 100]
+    if cheaper and not near:  # none of them is shown worse, so the held-out questions must say
+        near = [max(cheaper, key=leads.__getitem__)]
     fallback = found.best if given in found.failing else given
     candidates = [*near[:_CHEAPER_FINALISTS], found.best]
     return Finalists(
