@@ -1,6 +1,6 @@
 """How many questions, as people type them, are answered rightly, declined, or answered wrongly.
 
-    python benchmarks/ledger_questions.py {household,flat} [--part PART] [--show PART] [--verbose]
+    python benchmarks/ledger_questions.py {household,flat,family} [--part PART] [--show PART] [--verbose]
 
 The values come from beanquery itself, by the model-labelled queries in ledger_NAME.tsv. An
 answer is right if its figures hold every value of one fair reading. Any other answer is wrong.
@@ -16,6 +16,7 @@ from decimal import Decimal
 from pathlib import Path
 
 import beanquery
+import ledger_family
 import ledger_flat
 import ledger_household
 from scipy.stats import binomtest
@@ -25,6 +26,7 @@ from midsight.ledger import open_ledger
 LEDGERS = {
     "household": (ledger_household.write_household, ledger_household.TODAY),
     "flat": (ledger_flat.write_flat, ledger_flat.TODAY),
+    "family": (ledger_family.write_family, ledger_family.TODAY),
 }
 
 
