@@ -17,7 +17,7 @@ import midsight
 from midsight.core.profile import SHIPPED, Profile
 from midsight.scorers.fusion import cross_encoder_signal
 from midsight.scorers.slot_bias import measure_slot_bias
-from midsight.studies.fit.ranker import Sample, extract, fit_fusions, fit_probe
+from midsight.studies.fit.ranker import Sample, extract, fit_fusions, fit_head_weights
 
 # The depth, then each set's questions and documents. The large model gets what two cores allow.
 FULL = {
@@ -77,7 +77,7 @@ def rebuild(folder, size):
     profile = Profile(
         model_name(size),
         reader(size).engine.fingerprint,
-        probe=fit_probe(found),
+        probe=fit_head_weights(found),
         fusions=fit_fusions(found),
         slot_bias=bias.astype(float).round(3).tolist(),
         evidence={

@@ -136,6 +136,6 @@ def _profile(given: Profile | None, model: Model, engine: "Engine | None") -> Pr
     if given is None:
         scorer = shipped.scorer if shipped else scorer
         given = Profile(model.name, scorer=scorer, fix="reorder" if engine else "none")
-    # A probe belongs to the model that scores, not to the endpoint.
+    # Head weights belong to the model that scores, not to the endpoint.
     fitted = shipped or Profile(model.name)
     return replace(given, probe=fitted.probe, fusions=fitted.fusions)

@@ -10,9 +10,9 @@ import midsight
 from midsight import Document, Example, Profile
 from midsight.cli.main import main
 from midsight.core.errors import InputError
-from midsight.core.profile import DEFAULT_FIX, Probe, shipped_profiles
+from midsight.core.profile import DEFAULT_FIX, HeadWeights, shipped_profiles
 from midsight.studies.fit.conformal import conformal_margin, questions_needed
-from midsight.studies.fit.ranker import Sample, fit_probe
+from midsight.studies.fit.ranker import Sample, fit_head_weights
 from midsight.studies.fit.softmax import fit_softmax
 
 
@@ -28,15 +28,15 @@ def planted(count, seed=0):
 
 
 def test_the_probe_finds_a_planted_head():
-    probe = fit_probe(planted(80))
+    probe = fit_head_weights(planted(80))
     assert probe.heads[np.abs(probe.weights).sum(1).argmax()] == [1, 2]
     assert len(probe.heads) < 6
     assert np.mean([s.gold[s.heads(probe).argmax()] for s in planted(100, seed=1)]) > 0.9
 
 
 def test_a_few_questions_do_not_undo_a_good_probe():
-    start = Probe([[1, 2]], [[3.0, 0.0]])
-    probe = fit_probe(planted(6), start)
+    start = HeadWeights([[1, 2]], [[3.0, 0.0]])
+    probe = fit_head_weights(planted(6), start)
     assert probe.weights[probe.heads.index([1, 2])] == pytest.approx([3, 0], abs=0.2)
     assert np.abs(probe.weights).sum() < 3.5
 

@@ -21,7 +21,7 @@ from tiny import DOCUMENTS, QUESTION
 
 import midsight
 from midsight.core.errors import InputError, MissingExtra
-from midsight.core.profile import Probe
+from midsight.core.profile import HeadWeights
 from midsight.core.types import as_documents
 from midsight.data.load import load_examples
 from midsight.integrations.audit_data import write_audit_data
@@ -214,7 +214,7 @@ def test_llamaindexs_prompt_has_the_layout_and_none_of_the_added_metadata(reader
 
 @pytest.mark.parametrize("given", ["arguments", "reader"])
 def test_a_saved_haystack_pipeline_builds_the_same_prompt(model_folder, reader, tmp_path, given):
-    probe = Probe([[0, 1], [2, 3]], [[1.0, -0.5], [0.3, 2.0]])
+    probe = HeadWeights([[0, 1], [2, 3]], [[1.0, -0.5], [0.3, 2.0]])
     fitted = with_profile(reader, fix="reorder:layout=best-last", probe=probe)
     fitted.profile.save(path := tmp_path / "profile.json")
     if given == "reader":

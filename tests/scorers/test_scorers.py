@@ -10,7 +10,7 @@ from tiny import DOCUMENTS, QUESTION, SMOL, tiny_model
 import midsight
 from midsight import Document
 from midsight.core.errors import InputError
-from midsight.core.profile import Probe
+from midsight.core.profile import HeadWeights
 from midsight.core.types import as_documents
 from midsight.scorers import query_likelihood, relevance_prompt
 from midsight.scorers.calibrated import neutral_document
@@ -20,7 +20,7 @@ from midsight.scorers.slot_bias import stretch
 from midsight.scorers.titles import title_signals
 
 RIVER = "Which river flows through the town?"
-PROBE = Probe([[1, 0], [2, 3]], [[0.5, 0.2], [1.0, -0.3]], -0.1)
+PROBE = HeadWeights([[1, 0], [2, 3]], [[0.5, 0.2], [1.0, -0.3]], -0.1)
 EVERY = [
     pytest.param(name, marks=[pytest.mark.real] * (name == "cross-encoder")) for name in SCORERS
 ]

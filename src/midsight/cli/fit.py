@@ -48,7 +48,7 @@ def run(arguments: argparse.Namespace) -> int:
     evidence, lines = profile.evidence, []
     if evidence["fitted_on"] and profile.probe:
         lines.append(
-            f"Fitted a probe on {evidence['fitted_on']} questions. It reads "
+            f"Fitted head weights on {evidence['fitted_on']} questions. They read "
             f"{len(profile.probe.heads)} heads in the first {profile.probe.depth} layers."
         )
     lines += [f"Left out {count}: {reason}" for reason, count in evidence["left_out"].items()]

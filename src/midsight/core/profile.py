@@ -24,8 +24,8 @@ DEFAULT_FIX = "weigh"
 
 
 @dataclass(frozen=True)
-class Probe:
-    """A linear probe on attention heads: one row of `weights` for each (layer, head) in `heads`."""
+class HeadWeights:
+    """What the scorer `heads` weighs: a row of `weights` for each (layer, head) in `heads`."""
 
     heads: list[list[int]]
     weights: list[list[float]]
@@ -53,7 +53,8 @@ class Profile:
     max_new_tokens: int = DEFAULT_MAX_NEW_TOKENS
     scorer: str = UNFITTED_SCORER
     fix: str = DEFAULT_FIX
-    probe: Probe | None = None
+    probe: HeadWeights | None = None
+    """The head weights, under the name that the file format gives them."""
     fusions: list[dict[str, float]] = field(default_factory=list)
     """Weights by signal. The first whose signals can all be had for the text is used."""
     slot_bias: list[float] = field(default_factory=list)
@@ -69,7 +70,7 @@ class Profile:
         return own.startswith(fingerprint) if partial else own == fingerprint
 
     def under(self, template: Template, max_new_tokens: int) -> "Profile":
-        """This profile for another prompt: the probe holds, but no choice measured on answers."""
+        """This profile for another prompt: the weights hold, but no choice measured on answers."""
         if template == self.template:
             return replace(self, max_new_tokens=max_new_tokens)
         return Profile(
@@ -120,7 +121,7 @@ class Profile:
         try:
             values["template"] = Template(**values["template"])
             if values.get("probe") is not None:
-                values["probe"] = Probe(**values["probe"])
+                values["probe"] = HeadWeights(**values["probe"])
             profile = cls(**values)
             profile._check_types()
             profile = replace(profile, fix=_one_margin(profile.fix))

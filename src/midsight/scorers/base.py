@@ -72,7 +72,7 @@ class Scorer(Method):
     needs: ClassVar[Need] = Need.FAST
     """What that local model must give."""
     stops_early: ClassVar[bool] = False
-    """Whether the layers up to the probe's depth are enough."""
+    """Whether the layers up to the head weights' depth are enough."""
 
     recency: float = 0.0
     """A prior from the documents' dates: what the newest gains over the oldest."""

@@ -12,7 +12,7 @@ from midsight.core.types import Document
 if TYPE_CHECKING:
     from midsight.engine.engine import Engine
 
-# The probe has a prompt of its own, so that it holds under any template that the user answers with.
+# Heads are read under a prompt of their own, so that their weights hold under any template.
 _TEMPLATE = as_template().unnumbered()
 
 

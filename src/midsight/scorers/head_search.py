@@ -11,7 +11,7 @@ from scipy.special import log_softmax
 
 from midsight.core.errors import InputError
 from midsight.core.files import cache_folder
-from midsight.core.profile import Probe, Profile
+from midsight.core.profile import HeadWeights, Profile
 from midsight.scorers import drill
 from midsight.scorers.head_features import default_depth, head_features
 
@@ -24,30 +24,30 @@ _LENGTH = -0.5
 # The heads were chosen on the questions that set their scale, which doubles their confidence.
 _SHRINK = 0.5
 
-_found: WeakKeyDictionary["Engine", Probe] = WeakKeyDictionary()
+_found: WeakKeyDictionary["Engine", HeadWeights] = WeakKeyDictionary()
 _lock = Lock()
 
 
-def found_probe(engine: "Engine") -> Probe:
-    """The probe of a model that has no fitted one. It is kept on disk, by the weights' hashes."""
+def found_weights(engine: "Engine") -> HeadWeights:
+    """For a model that has no fitted ones. They are kept on disk, by the model's fingerprint."""
     with _lock:
         if engine not in _found:
             depth = default_depth(engine.all_layers)
             weights = engine.fingerprint.split("-")[: depth + 1]
             recipe = repr((weights, drill.DOCUMENTS, drill.QUESTIONS, _HEADS, _LENGTH, _SHRINK))
             path = cache_folder() / f"heads-{hashlib.sha256(recipe.encode()).hexdigest()[:24]}.json"
-            probe = None
+            found = None
             with suppress(InputError):
-                probe = Profile.load(path).probe
-            if probe is None:
-                probe = search(engine, depth)
+                found = Profile.load(path).probe
+            if found is None:
+                found = search(engine, depth)
                 with suppress(OSError):  # on a read-only disk, each process searches for itself
-                    Profile(engine.name, engine.fingerprint, probe=probe).save(path)
-            _found[engine] = probe
+                    Profile(engine.name, engine.fingerprint, probe=found).save(path)
+            _found[engine] = found
         return _found[engine]
 
 
-def search(engine: "Engine", depth: int) -> Probe:
+def search(engine: "Engine", depth: int) -> HeadWeights:
     """The mean of the heads that best single out the drill's gold, scaled to log-odds."""
     found = [head_features(engine, asked, drill.DOCUMENTS, depth) for asked, _ in drill.QUESTIONS]
     golds = np.arange(len(found)), [gold for _, gold in drill.QUESTIONS]
@@ -67,7 +67,7 @@ def search(engine: "Engine", depth: int) -> Probe:
         np.linspace(0.1, 6, 60), key=lambda s: float(log_softmax(s * mean, 1)[golds].mean())
     )
     weights = [[round(float(scale) / len(best), 4), 0.0]] * len(best)
-    return Probe(
+    return HeadWeights(
         [[int(a), int(b)] for a, b in zip(layers, heads, strict=True)],
         weights,
         round(float(scale) * _LENGTH, 4),

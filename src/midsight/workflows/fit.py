@@ -28,7 +28,7 @@ from midsight.scorers.slot_bias import measure_slot_bias
 from midsight.studies.audit.plan import listed
 from midsight.studies.audit.verdict import MIN_QUESTIONS
 from midsight.studies.fit.conformal import one_pass, promised, questions_needed
-from midsight.studies.fit.ranker import Sample, extract, fit_fusions, fit_probe
+from midsight.studies.fit.ranker import Sample, extract, fit_fusions, fit_head_weights
 from midsight.workflows.audit import audit
 from midsight.workflows.finishing import Run
 from midsight.workflows.readers import as_reader, suited
@@ -74,7 +74,7 @@ def fit(
     progress: Callable[[int, int], None] | None = None,
     **options: Any,
 ) -> Profile:
-    """Fit the probe and the fusion on some of the questions, and choose a fix on the others.
+    """Fit the head weights and the fusion on some questions, and choose a fix on the others.
 
     `model` is a `Reader`, or whatever `midsight.load` takes, with its `options`. The profile is
     saved to `out`, if given. The work is kept in the folder `runs`, so calling again resumes.
@@ -191,7 +191,7 @@ def _without_blanks(example: Example) -> Example:
 def _fit_scorers(
     reader: Reader, dataset: Dataset, cross_encoder: bool, runs: Path | None, execution: Execution
 ) -> Profile:
-    """A profile with a fitted probe. One that the reader already has is the starting point."""
+    """A profile with fitted weights. Any that the reader already has are the starting point."""
     assert reader.engine is not None
     start, examples = reader.profile, dataset.examples
     depth = start.probe.depth if start.probe else default_depth(reader.engine.layers)
@@ -211,7 +211,7 @@ def _fit_scorers(
         reader.template,
         reader.max_new_tokens,
         fix=start.fix,
-        probe=fit_probe(samples, start.probe),
+        probe=fit_head_weights(samples, start.probe),
         fusions=fit_fusions(samples, start.probe, start.fusions),
         slot_bias=np.mean(biases, 0).round(3).tolist(),
     )

@@ -56,7 +56,9 @@ def _doubt(kept: dict[str, Any], notes: dict[str, Any]) -> str | None:
 def base_profile(store: Store) -> Profile:
     """The one that the run started from."""
     base = Profile.from_json(store.header["notes"]["profile"])
-    if base.fingerprint is None:  # an endpoint's probe belongs to the model that scores for it
+    if (
+        base.fingerprint is None
+    ):  # an endpoint's head weights belong to the model that scores for it
         return replace(base, probe=None, fusions=[], slot_bias=[])
     return base
 

@@ -1,4 +1,4 @@
-"""From saved features to a probe and the weights of the fusions."""
+"""From saved features to the weights of the heads and of the fusions."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from midsight.core.profile import Probe
+from midsight.core.profile import HeadWeights
 from midsight.core.types import Example
 from midsight.scorers.base import Case, Scores
 from midsight.scorers.bm25 import Bm25
@@ -42,20 +42,20 @@ class Sample:
     def gold(self) -> np.ndarray:
         return np.isin(np.arange(len(self.example.documents)), self.example.gold)
 
-    def heads(self, probe: Probe) -> np.ndarray:
-        return probe.apply(self.arrays["features"], self.arrays["lengths"])
+    def heads(self, weights: HeadWeights) -> np.ndarray:
+        return weights.apply(self.arrays["features"], self.arrays["lengths"])
 
-    def signals(self, probe: Probe) -> dict[str, np.ndarray]:
+    def signals(self, weights: HeadWeights) -> dict[str, np.ndarray]:
         question, documents = self.example.question, self.example.documents
-        heads = Scores(self.heads(probe), logits=True)
+        heads = Scores(self.heads(weights), logits=True)
         found = cheap_signals(question, documents, heads, self.arrays["bm25"])
         return found | {
             name: self.arrays[name] for name in self.arrays.keys() & {CrossEncoder.name}
         }
 
 
-def fit_probe(samples: Sequence[Sample], start: Probe | None = None) -> Probe:
-    """A sparse probe. It departs from `start` only as far as the questions justify."""
+def fit_head_weights(samples: Sequence[Sample], start: HeadWeights | None = None) -> HeadWeights:
+    """Sparse weights, which depart from `start` only as far as the questions justify."""
     shape = samples[0].arrays["features"].shape[1:]
     before = np.zeros(shape)
     if start:
@@ -76,21 +76,23 @@ def fit_probe(samples: Sequence[Sample], start: Probe | None = None) -> Probe:
     ).round(4)
     weights = found[:-1].reshape(shape)
     heads = np.argwhere(weights.any(-1)) if weights.any() else np.zeros((1, 2), int)
-    return Probe(heads.tolist(), weights[tuple(heads.T)].tolist(), float(found[-1]))
+    return HeadWeights(heads.tolist(), weights[tuple(heads.T)].tolist(), float(found[-1]))
 
 
 def fit_fusions(
-    samples: Sequence[Sample], start: Probe | None = None, before: Sequence[dict[str, float]] = ()
+    samples: Sequence[Sample],
+    start: HeadWeights | None = None,
+    before: Sequence[dict[str, float]] = (),
 ) -> list[dict[str, float]]:
     """Weights with the cross-encoder, where enough questions have it, and then without.
 
-    The probe's scores come from folds that left the question out, or it would be over-trusted.
+    The heads' scores come from folds that left the question out, or they would be over-trusted.
     """
-    probes = [
-        fit_probe([s for number, s in enumerate(samples) if number % _FOLDS != fold], start)
+    folds = [
+        fit_head_weights([s for number, s in enumerate(samples) if number % _FOLDS != fold], start)
         for fold in range(_FOLDS)
     ]
-    signals = [sample.signals(probes[number % _FOLDS]) for number, sample in enumerate(samples)]
+    signals = [sample.signals(folds[number % _FOLDS]) for number, sample in enumerate(samples)]
     fusions = []
     for default in UNFITTED_FUSIONS:
         prior = next((old for old in before if old.keys() == default.keys()), default)
