@@ -26,7 +26,7 @@ from midsight.runs.store import open_run
 from midsight.studies.probe import export
 from midsight.studies.probe.arrays import STATES, export_run
 from midsight.studies.probe.plan import plan
-from midsight.studies.probe.softmax import DEFAULT_PENALTY, Design
+from midsight.studies.softmax import DEFAULT_PENALTY, Design
 
 
 @torch.inference_mode()

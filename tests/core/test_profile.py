@@ -13,7 +13,7 @@ from midsight.core.errors import InputError
 from midsight.core.profile import DEFAULT_FIX, HeadWeights, shipped_profiles
 from midsight.studies.fit.conformal import conformal_margin, questions_needed
 from midsight.studies.fit.ranker import Sample, fit_head_weights
-from midsight.studies.fit.softmax import fit_softmax
+from midsight.studies.softmax import fit_ranker
 
 
 def planted(count, seed=0):
@@ -52,7 +52,7 @@ def test_the_fit_equals_a_plain_minimisation():
         terms = [np.log(np.exp(t @ w).sum()) - t[p] @ w for t, p in zip(tables, picks, strict=True)]
         return np.mean(terms) + 0.05 * ((w * spread) ** 2).sum()
 
-    found = fit_softmax(tables, [np.arange(5) == p for p in picks], np.ones(40), l2=0.1)
+    found = fit_ranker(tables, [np.arange(5) == p for p in picks], np.ones(40), l2=0.1)
     assert found == pytest.approx(minimize(loss, np.zeros(3)).x, abs=2e-3)
 
 

@@ -233,7 +233,7 @@ def test_a_model_without_rope_and_with_a_short_window(tokenizer, tmp_path, no_fi
 def test_a_local_reply_is_begun_and_read(reader, monkeypatch):
     scripts = [" 120}", ' "1,500"}', " many", " 12th", " 1" + "0" * 20]
 
-    def decode(workspace, generations, limit, ended):
+    def decode(workspace, generations, limit, ended, states):
         for generation, script in zip(generations, scripts, strict=True):
             assert reader.engine.tokens.decode(generation.prompt.ids).endswith('{"words":')
             for token in reader.engine.tokens.plain(script)[:limit]:
@@ -242,7 +242,7 @@ def test_a_local_reply_is_begun_and_read(reader, monkeypatch):
                     generation.finished = ended(generation)
         yield
 
-    monkeypatch.setattr("midsight.engine.decoding.decode", decode)
+    monkeypatch.setattr("midsight.engine.engine.decode", decode)
     records = counts.Passage(0, "a b c d e").run(reader, None).data["records"]
     assert [record["estimate"] for record in records] == [120, 1500, None, None, None]
 

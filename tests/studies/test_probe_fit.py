@@ -10,8 +10,8 @@ from midsight.studies.probe import export
 from midsight.studies.probe.folds import FOLDS, HeldOut, cross_fit, deal, shuffled
 from midsight.studies.probe.gap import gap_figures, measure_gap
 from midsight.studies.probe.identifiers import Lookup
-from midsight.studies.probe.softmax import Design
 from midsight.studies.probe.summary import peak_layer
+from midsight.studies.softmax import Design
 
 SLOTS = 4
 

@@ -19,7 +19,7 @@ from midsight.runs.study import Cost, Study
 from midsight.studies.probe.arrays import export_run
 from midsight.studies.probe.fits import DEFAULT_REPEATS, Fitting, fitted
 from midsight.studies.probe.plan import DEFAULT_SLOTS, holds_pairs, plan
-from midsight.studies.probe.softmax import DEFAULT_PENALTY
+from midsight.studies.softmax import DEFAULT_PENALTY
 from midsight.workflows.finishing import Run, finish
 from midsight.workflows.readers import as_reader, suited
 

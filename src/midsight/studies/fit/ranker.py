@@ -13,7 +13,7 @@ from midsight.scorers.bm25 import Bm25
 from midsight.scorers.cross_encoder import CrossEncoder
 from midsight.scorers.fusion import UNFITTED_FUSIONS, cheap_signals, cross_encoder_signal
 from midsight.scorers.head_features import head_features
-from midsight.studies.fit.softmax import fit_softmax
+from midsight.studies.softmax import fit_ranker
 
 _FOLDS = 3
 # Chosen on tuning questions for about 400 to fit on. Noise falls as the root of their number.
@@ -66,7 +66,7 @@ def fit_head_weights(samples: Sequence[Sample], start: HeadWeights | None = None
         )
         for s in samples
     ]
-    found = fit_softmax(
+    found = fit_ranker(
         tables,
         [sample.gold for sample in samples],
         _shares(samples),
@@ -99,7 +99,7 @@ def fit_fusions(
         usable = [number for number, found in enumerate(signals) if prior.keys() <= found.keys()]
         if len(usable) < len(samples) / 4:
             continue
-        weights = fit_softmax(
+        weights = fit_ranker(
             [np.column_stack([signals[number][name] for name in prior]) for number in usable],
             [samples[number].gold for number in usable],
             np.ones(len(usable)),

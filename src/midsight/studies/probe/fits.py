@@ -12,7 +12,7 @@ from midsight.core.errors import InputError
 from midsight.studies.probe import export
 from midsight.studies.probe.arrays import Extracted
 from midsight.studies.probe.folds import FOLDS, HeldOut, cross_fit, shuffled
-from midsight.studies.probe.softmax import DEFAULT_PENALTY
+from midsight.studies.softmax import DEFAULT_PENALTY
 
 PROBES = "probes.safetensors"
 FORMAT, VERSION = "midsight-probes", "1"

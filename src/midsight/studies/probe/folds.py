@@ -10,7 +10,7 @@ from functools import cached_property
 
 import numpy as np
 
-from midsight.studies.probe.softmax import DEFAULT_PENALTY, Design
+from midsight.studies.softmax import DEFAULT_PENALTY, Design
 
 FOLDS = 5
 
