@@ -1,6 +1,6 @@
 """How many questions, as people type them, are answered rightly, declined, or answered wrongly.
 
-    python benchmarks/ledger_questions.py {household,flat,family} [--part PART] [--show PART] [--verbose]
+    python benchmarks/ledger_questions.py LEDGER [--part PART] [--show PART] [--verbose]
 
 The values come from beanquery itself, by the model-labelled queries in ledger_NAME.tsv. An
 answer is right if its figures hold every value of one fair reading. Any other answer is wrong.
