@@ -1,5 +1,6 @@
 """The audit of a local model: its sweep, its records and its resume."""
 
+from collections import defaultdict
 from dataclasses import replace
 from random import Random
 
@@ -11,9 +12,11 @@ from tiny import tiny_model
 import midsight
 from midsight import Document, Example, MidsightError
 from midsight.cli.main import main
+from midsight.core.profile import HeadWeights
 from midsight.core.types import Dataset, Turn
 from midsight.report.charts import Chart
 from midsight.runs.store import Result, start_run
+from midsight.studies.audit.asking import Asking
 from midsight.studies.audit.records import prompts
 from midsight.studies.audit.summary import _families
 from midsight.studies.audit.task import recall
@@ -84,6 +87,42 @@ def test_each_record_is_what_answering_alone_gives(reader, tmp_path):
     assert run.summary["verdict"] == "too-few-questions"
     assert {"attention", "calibrated", "shortest"} <= run.summary["recall"].keys()
     assert run.summary["fixes"]["reorder"]["seconds"] > 0
+
+
+def test_one_try_with_more_room_gives_the_records_of_two(reader, tmp_path, monkeypatch):
+    ends = iter(range(100))
+    lengths = defaultdict(lambda: (6, 7, 99)[next(ends) % 3])  # at, past and far past the limit
+    monkeypatch.setattr(
+        reader.engine, "_is_finished", lambda g: len(g.ids) == lengths[g.request.message]
+    )
+    options = {"fixes": "none", "slots": 2, "scorers": []}
+    once = midsight.audit(reader, data(1), out=tmp_path / "a", **options)
+    monkeypatch.setattr(Asking, "_in_one_try", lambda *_: None)
+    twice = midsight.audit(reader, data(1), out=tmp_path / "b", **options)
+    records = [record for record, _ in prompts(once.folder)]
+    assert records == [record for record, _ in prompts(twice.folder)]
+    assert {(r["finished"], r.get("room")) for r in records} == {
+        (True, None),
+        (True, 24),
+        (False, 24),
+    }
+    assert once.summary["usage"]["calls"] == 4 < twice.summary["usage"]["calls"]
+
+
+def test_a_prompt_near_the_window_gets_the_room_that_is_left(reader, tmp_path, monkeypatch):
+    example = data(1).examples[0]
+    message = reader.case(example.question, example.documents).message((0, 1, 2, 3))
+    monkeypatch.setattr(reader.engine, "window", len(reader.engine.tokens.encode(message).ids) + 10)
+    midsight.audit(reader, data(1), fixes="none", slots=2, scorers=[], out=tmp_path)
+    assert {record["room"] for record, _ in prompts(tmp_path)} == {10}
+
+
+@pytest.mark.parametrize("shared", [False, True])
+def test_documents_keys_outlive_a_question_only_if_they_come_again(reader, tmp_path, shared):
+    same = {"documents": data(1).examples[0].documents} if shared else {}
+    fitted = replace(reader, profile=replace(reader.profile, probe=HeadWeights([[0, 0]], [[1, 1]])))
+    midsight.audit(fitted, data(2, answers=(), **same), scorers="heads", out=tmp_path)
+    assert bool(reader.engine.isolated.cached_bytes) == shared
 
 
 def test_a_resumed_run_has_the_same_records(reader, tmp_path):

@@ -17,7 +17,7 @@ class Cost:
     new_tokens: int = 0
     """At most."""
     room: int = 0
-    """The new tokens with which a cut reply is asked for once more; 0 where none is."""
+    """The new tokens with which a server is asked again for a cut reply; 0 where none is."""
 
     def __add__(self, other: "Cost") -> "Cost":
         return Cost(

@@ -125,10 +125,10 @@ def _on_replies(tables: Tables, summary: Summary) -> list[str]:
             f"{min(1, lost / plain['all']):.0%} of the plain replies reached the token limit "
             "without a right answer. If they were on their way to one, raise --max-new-tokens."
         )
-    elif plain["asked again"] > _OFTEN * plain["all"]:
+    elif plain["given room"] > _OFTEN * plain["all"]:
         found.append(
-            f"{plain['asked again'] / plain['all']:.0%} of the plain replies were cut and asked "
-            "for again with more room. A higher --max-new-tokens saves those calls."
+            f"{plain['given room'] / plain['all']:.0%} of the plain replies passed the token limit "
+            "and were given more room, which costs a server a second call. Raise --max-new-tokens."
         )
     if summary["unsure"]["count"] and summary["cause"] != "unsure":
         what = "questions' replies" if tables.measure == "changes" else "plain replies"

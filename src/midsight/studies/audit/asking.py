@@ -1,14 +1,17 @@
-"""One question's calls to the model: each prompt once, and a cut reply again with more room."""
+"""One question's calls to the model: each prompt once, with more room for a reply that is cut."""
 
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
+from midsight.core.errors import PromptTooLong
 from midsight.core.model import Reply
 from midsight.core.types import Example
 from midsight.fixes.base import Plan, Stack
 from midsight.reader import Reader
+from midsight.runs.study import Cost
 from midsight.scorers.base import Case, Order
 from midsight.studies.sweep import case_of
 
@@ -25,7 +28,7 @@ def key_of(reply: Mapping[str, Any]) -> Key:
 
 
 def is_final(reply: Mapping[str, Any]) -> bool:
-    """Whether it has a text, and either ended or has had its second try with more `room`."""
+    """Whether it has a text, and either ended or has had more `room`."""
     return reply["output"] is not None and (reply["finished"] or "room" in reply)
 
 
@@ -34,6 +37,24 @@ def more_room(reader: Reader) -> int:
     large step is cheaper than several; a local model pays for each token that it rambles on.
     """
     return max(_MORE_ROOM * reader.max_new_tokens, 0 if reader.is_local else _SERVED_ROOM)
+
+
+def with_room(reader: Reader, cost: Cost) -> Cost:
+    """A local reply may run on to the larger limit, and a served one may be asked for again."""
+    if reader.is_local:
+        return replace(cost, new_tokens=cost.calls * more_room(reader))
+    return replace(cost, room=more_room(reader))
+
+
+def documents_repeat(examples: Sequence[Example]) -> bool:
+    """Whether keeping documents' keys from one question to the next would save a tenth of them."""
+    each = [document for example in examples for document in set(example.documents)]
+    return len(set(each)) <= 0.9 * len(each)
+
+
+def forget_documents(reader: Reader) -> None:
+    if reader.engine:
+        reader.engine.isolated.clear()
 
 
 class Asking:
@@ -50,9 +71,11 @@ class Asking:
 
     def replies(self, case: Case, plans: dict[Key, Plan], states: bool = False) -> dict[Key, Reply]:
         distinct = list(dict.fromkeys(plans.values()))
-        replies = dict(zip(distinct, self._send(case, distinct, states), strict=True))
-        if cut := {plan: reply for plan, reply in replies.items() if not reply.finished}:
-            replies |= self._with_more_room(case, cut)
+        replies = self._in_one_try(case, distinct, states) if self.reader.is_local else None
+        if replies is None:
+            replies = dict(zip(distinct, self._send(case, distinct, states), strict=True))
+            if cut := {plan: reply for plan, reply in replies.items() if not reply.finished}:
+                replies |= self._with_more_room(case, cut)
         return {key: replies[plan] for key, plan in plans.items()}
 
     def row(self, key: Key, kept: Order, plan: Plan, reply: Reply) -> dict[str, Any]:
@@ -72,12 +95,24 @@ class Asking:
 
     def seconds(self, example: Example, stack: Stack, order: Order) -> float | None:
         """Of one answer as a user gets it: alone, and with nothing cached. None if it fails."""
-        if self.reader.engine:
-            self.reader.engine.isolated.clear()
+        forget_documents(self.reader)
         start = time.perf_counter()
         case = case_of(self.reader, example)
         (reply,) = self._send(case, [stack.plan(case, order)])
         return None if reply.failure else time.perf_counter() - start
+
+    def _in_one_try(self, case: Case, plans: list[Plan], states: bool) -> dict[Plan, Reply] | None:
+        """Greedy decoding gives the same start under any limit, so the larger one spares a second
+        prefill. None if the window cannot hold it.
+        """
+        room, limit = more_room(self.reader), self.reader.max_new_tokens
+        with suppress(PromptTooLong):
+            replies = dict(zip(plans, self._send(case, plans, states, room), strict=True))
+            for plan, reply in replies.items():
+                if not reply.finished or (reply.completion_tokens or 0) > limit:
+                    self._rooms[plan] = room
+            return replies
+        return None
 
     def _with_more_room(self, case: Case, cut: dict[Plan, Reply]) -> dict[Plan, Reply]:
         """Where the second call fails, the first reply stands, unless it was all reasoning."""

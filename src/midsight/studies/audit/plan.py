@@ -15,12 +15,13 @@ from midsight.grading.metrics import has_reference
 from midsight.reader import Reader
 from midsight.runs.study import Study
 from midsight.scorers.base import Scorer
+from midsight.studies.audit.asking import documents_repeat
 from midsight.studies.audit.task import AuditTask, Unit
 from midsight.studies.sweep import Measure, case_of, choose_slots, sweeps
 
 TUNING_QUESTIONS = 8
 _TIMED = 3
-_PROBED = 200
+_WITH_STATES = 200
 _FRAME_TOKENS = 2048
 """More than any chat template adds."""
 
@@ -113,7 +114,8 @@ def plan(
         _scorers(reader, scorers, stacks, measured),
         seed,
         timed=_TIMED * (len(stacks) > 1),
-        probed=_PROBED * (gap and measured == "answers" and reader.has(Need.STATES)),
+        with_states=_WITH_STATES * (gap and measured == "answers" and reader.has(Need.STATES)),
+        forgets=not documents_repeat(examples),
     )
     settings = {
         "data": dataset.digest(),
@@ -124,7 +126,7 @@ def plan(
         "fixes": {label: str(stack) for label, stack in stacks.items()},
         "scorers": list(task.scorers),
         "seed": seed,
-        "gap": bool(task.probed),
+        "gap": bool(task.with_states),
         **({"until_sure": True} if until_sure else {}),
     }
     notes = {

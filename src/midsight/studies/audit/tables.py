@@ -55,7 +55,7 @@ class Tables:
         self.failures: Counter[str] = Counter()
         self.first_failure: str | None = None
         self.replies: dict[str, Counter[str]] = defaultdict(Counter)
-        """By fix: `all` with a text, those `asked again`, and those still `cut`."""
+        """By fix: `all` with a text, those `given room`, and those still `cut`."""
 
     @property
     def counted(self) -> np.ndarray:
@@ -107,7 +107,7 @@ class Tables:
                 self.control_changed[fix][number] = np.nan, np.nan, 0
             return
         cut = not reply["finished"]
-        self.replies[fix].update({"all": 1, "cut": cut, "asked again": "room" in reply})
+        self.replies[fix].update({"all": 1, "cut": cut, "given room": "room" in reply})
         if fix == PLAIN:
             self.cut[count][place] = cut and (score or 0) < CORRECT
         if self.measure == "answers":

@@ -14,7 +14,13 @@ from midsight.reader import Reader
 from midsight.runs.store import Result
 from midsight.runs.study import Cost
 from midsight.scorers.base import Case, Scorer
-from midsight.studies.audit.asking import Asking, Key, is_final, more_room
+from midsight.studies.audit.asking import (
+    Asking,
+    Key,
+    forget_documents,
+    is_final,
+    with_room,
+)
 from midsight.studies.sweep import Measure, Sweep, case_of, sweeps
 
 CLOSED_BOOK, GOLD_ALONE, REPEAT = "closed-book", "gold-alone", "repeat"
@@ -35,7 +41,8 @@ class Unit:
 class AuditTask:
     """`slots` is by number of documents, and `fixes` and `scorers` by label.
 
-    The first `timed` questions are also answered cold, and the first `probed` keep their states.
+    The first `timed` questions are also answered cold, and the first `with_states` keep their
+    states. `forgets` drops the documents' cached keys after each question.
     """
 
     measure: Measure
@@ -44,7 +51,8 @@ class AuditTask:
     scorers: dict[str, Scorer]
     seed: int
     timed: int = 0
-    probed: int = 0
+    with_states: int = 0
+    forgets: bool = False
 
     def run(self, reader: Reader, unit: Unit, earlier: dict[str, Any] | None) -> Result:
         example, work = unit.example, _Work(self, reader, earlier or {})
@@ -55,11 +63,14 @@ class AuditTask:
         longest = replace(whole, orders={s: o for s, o in whole.orders.items() if s in wanted})
         case = case_of(reader, longest.example)
         controls = unit.controls or any(slot is None for _, slot, _ in work.earlier)
-        work.ask(longest, case, controls, states=unit.number < self.probed and longest == whole)
+        states = unit.number < self.with_states and longest == whole
+        work.ask(longest, case, controls, states)
         rankings = list(self._rankings(longest, case)) if example.gold and self.scorers else []
         del case  # frees its keys
         if unit.number < self.timed and reader.is_local:
             work.time(whole)
+        if self.forgets:
+            forget_documents(reader)
         data = {
             **example_fields(example),
             "replies": work.replies,
@@ -92,9 +103,7 @@ class AuditTask:
                 raise PromptTooLong(f"Question {example.question!r:.80}: {error}") from None
         for plan in self.controls(reader, longest).values() if unit.controls else ():
             total += prompt_cost(reader, case.message(plan.order), 1)
-        return (
-            replace(total, room=more_room(reader)) if self.fixes else replace(total, new_tokens=0)
-        )
+        return with_room(reader, total) if self.fixes else replace(total, new_tokens=0)
 
     def message(self, reader: Reader, unit: Unit) -> Message:
         """The unit's longest prompt. Its length is the same at every slot."""

@@ -13,6 +13,7 @@ from midsight.fixes.first import First
 from midsight.fixes.reorder import Reorder
 from midsight.reader import Reader
 from midsight.runs.study import Study
+from midsight.studies.audit.asking import documents_repeat
 from midsight.studies.audit.plan import check_margin, may_not_fit, named_fixes, needs_tuning
 from midsight.studies.audit.task import prompt_cost
 from midsight.studies.sweep import case_of
@@ -47,9 +48,8 @@ def plan(
     """One of `counts` alone is the most documents to try."""
     check_margin(margin)
     examples = list(dataset.examples)
-    Random(seed).shuffle(
-        examples
-    )  # the first ones decide what is dropped, and a file may be sorted
+    # The first ones decide what is dropped, and a file may be sorted.
+    Random(seed).shuffle(examples)
     longest = max(len(example.documents) for example in examples)
     most = min([longest, *counts])
     usual = [k for k in _USUAL_COUNTS if 1.2 * k <= most] + [most]
@@ -86,7 +86,7 @@ def plan(
         "limited": bool(counts) and fitting[-1] < longest,
         "dropping": [label for label, stack in stacks.items() if stack.drops],
     }
-    task = TuneTask(tuple(fitting), stacks, seed)
+    task = TuneTask(tuple(fitting), stacks, seed, forgets=not documents_repeat(examples))
     missed = dataset.missed if isinstance(dataset, Retrieved) else frozenset()
     empty = TunePlan(Study("tune", task, [], settings, notes), task, missed)
     return empty.with_examples(examples, ())

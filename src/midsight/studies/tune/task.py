@@ -12,7 +12,14 @@ from midsight.reader import Reader
 from midsight.runs.store import Result
 from midsight.runs.study import Cost
 from midsight.scorers.base import Order
-from midsight.studies.audit.asking import Asking, Key, is_final, key_of, more_room
+from midsight.studies.audit.asking import (
+    Asking,
+    Key,
+    forget_documents,
+    is_final,
+    key_of,
+    with_room,
+)
 from midsight.studies.audit.task import GOLD_ALONE, example_fields, prompt_cost
 from midsight.studies.sweep import case_of, sweeps
 
@@ -61,6 +68,8 @@ class TuneTask:
     counts: tuple[int, ...]
     fixes: dict[str, Stack]
     seed: int
+    forgets: bool = False
+    """Whether the documents' cached keys are dropped after each question."""
 
     def run(self, reader: Reader, unit: Unit, earlier: dict[str, Any] | None) -> Result:
         asking, case = Asking(reader, earlier or {}), case_of(reader, unit.example)
@@ -72,6 +81,8 @@ class TuneTask:
             rows[key] = asking.row(key, given, plans[key], reply) | {
                 "tokens": reply.prompt_tokens or _tokens(reader, plans[key].request(case).message)
             }
+        if self.forgets:
+            forget_documents(reader)
         data = {
             **example_fields(unit.example),
             "missed": unit.missed,
@@ -107,7 +118,7 @@ class TuneTask:
         if unit.number == 0:
             orders += [_first(unit.example, s.documents) for s in unit.settings] * _TIMED
         costs = (prompt_cost(reader, case.message(o), orders.count(o)) for o in set(orders))
-        return sum(costs, Cost(room=more_room(reader)))
+        return with_room(reader, sum(costs, Cost()))
 
     def message(self, reader: Reader, unit: Unit) -> Message:
         """The unit's longest plain prompt."""
