@@ -3,10 +3,11 @@
 PYTHONPATH=src python benchmarks/gpu_engine.py [TOKENS ...]
 """
 
+import os
 import sys
-from itertools import count
 from pathlib import Path
 from random import Random
+from tempfile import mkdtemp
 
 import torch
 from harness import HEADER, QUICK, compare, note
@@ -34,9 +35,9 @@ WORDS = "the river flows through old town who was born in and studied at works a
 def invent(reader, tokens, seed):
     """Documents whose prompt has a little under `tokens` tokens. No two seeds give one length."""
     rng, documents, size = Random(seed), [], 100 + seed
-    for number in count(1):
+    while True:
         text = " ".join(rng.choices(WORDS, k=min(PER_DOCUMENT, tokens // 10) // 2))
-        size += reader.count_tokens(f"Document [{number}] {text}\n")
+        size += reader.count_tokens(f"Document [{len(documents) + 1}] {text}\n")
         if size > tokens:
             return documents
         documents.append(text)
@@ -96,6 +97,7 @@ def peak(work):
 
 
 if __name__ == "__main__":
+    os.environ["MIDSIGHT_CACHE"] = mkdtemp()  # the heads of random weights are not worth keeping
     # With --quick, a tiny model on the processor checks that the script runs.
     tiny = {**FAMILIES["llama"], "vocab_size": VOCABULARY}
     device, shape = ("cpu", tiny) if QUICK else ("cuda", SHAPE)

@@ -8,6 +8,7 @@ from tiny import DOCUMENTS, FAMILIES, QUESTION, tiny_model
 from torch.utils._python_dispatch import TorchDispatchMode
 
 import midsight
+from midsight.engine import cuda
 
 pytestmark = [pytest.mark.gpu, pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA")]
 
@@ -70,6 +71,26 @@ def test_long_prompts_behind_a_shared_prefix_need_no_large_mask(tokenizer, famil
             logits = model(torch.tensor([prompt]).cuda(), logits_to_keep=1).logits[0, 0]
         expected = logits.float().log_softmax(-1)[:400].tolist()
         assert ours[0].tolist() == pytest.approx(expected, abs=0.1 if dtype.itemsize == 2 else 1e-3)
+
+
+@pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float32])
+@pytest.mark.parametrize(
+    ("rows", "cells"), [(7, 900), (6000, 6000), (5000, 7048), (4096, 9000), (700, 50_000)]
+)
+def test_each_kernel_gives_written_out_attention(rows, cells, dtype):
+    torch.manual_seed(0)
+    query = 2 * torch.randn(rows, 4, 64, device="cuda", dtype=dtype).transpose(0, 1)
+    key, value = torch.randn(2, cells + 9, 128, device="cuda", dtype=dtype)[:, :cells].split(64, 2)
+    mask = torch.full((rows, cells), -torch.inf, device="cuda").triu(cells - rows + 1)
+    keys, values = (part.float().repeat_interleave(2, 0) for part in (key, value))
+    expected = (query.float() @ keys.mT / 8 + mask).softmax(-1) @ values
+    stacked, hiding = query.reshape(1, 2, -1, 64), mask.repeat(2, 1).to(dtype)
+    for found in (
+        cuda.causal(query, key, value, 1 / 8),
+        cuda.masked(stacked, key[None], value[None], hiding, 1 / 8).reshape(4, rows, 64),
+    ):
+        error = (found - expected).norm(dim=-1) / expected.norm(dim=-1)
+        assert error.max() < (0.02 if dtype.itemsize == 2 else 1e-4)
 
 
 def test_layers_on_two_devices_give_the_results_of_one(tokenizer):

@@ -2,7 +2,7 @@
 
 Transformers sees a single packed sequence with no cache. The function keeps the keys itself and
 decides which rows see which, so prefix sharing, isolated documents and batched decoding are all
-the same thing: runs of new tokens behind cells that already exist.
+the same thing: segments of new tokens behind cells that already exist.
 """
 
 from collections.abc import Sequence

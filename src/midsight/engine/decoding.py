@@ -9,7 +9,7 @@ import torch
 from midsight.core.errors import InputError
 from midsight.core.model import Request
 from midsight.core.prompt import Prompt
-from midsight.engine.memory import Run
+from midsight.engine.memory import Segment
 from midsight.engine.network import to_array
 from midsight.engine.workspace import Workspace, check_window
 
@@ -80,7 +80,7 @@ def _step(
     states: bool,
 ) -> None:
     """Feed each sequence its pending tokens and a draft, and keep what is right of the draft."""
-    runs, drafts = [], []
+    segments, drafts = [], []
     states = states and not all(generation.ids for generation in active)
     longest = min(_LONGEST_DRAFT, _ROWS_PER_STEP // len(active) - 1)
     for generation in active:
@@ -88,16 +88,16 @@ def _step(
         room = min(longest, max_new_tokens - len(generation.ids) - 1) if generation.ids else 0
         drafts.append(draft(known, room))
         ids = np.concatenate([known[len(generation.cells) :], drafts[-1]])
-        runs.append(_edited_run(workspace, generation, ids))
+        segments.append(_edited_segment(workspace, generation, ids))
     counts = [len(guess) + 1 for guess in drafts]
     output = workspace.network.forward(
-        workspace.memory, runs, keep=counts, states=states, scaling=workspace.scaling
+        workspace.memory, segments, keep=counts, states=states, scaling=workspace.scaling
     )
     best = torch.cat(output.logits).float().log_softmax(-1).max(-1)
     tokens, scores = best.indices.tolist(), to_array(best.values)
     kept = to_array(torch.cat(output.states, 1)) if states else None
     row = 0
-    for generation, run, guess in zip(active, runs, drafts, strict=True):
+    for generation, segment, guess in zip(active, segments, drafts, strict=True):
         if kept is not None and not generation.ids:
             generation.states = kept[:, row]
         for offset in range(len(guess) + 1):
@@ -105,7 +105,7 @@ def _step(
             generation.log_probability += float(scores[row + offset])
             generation.finished = is_finished(generation)
             if generation.finished or offset == len(guess) or generation.ids[-1] != guess[offset]:
-                generation.cells = run.cells[: len(run.cells) - len(guess) + offset]
+                generation.cells = segment.cells[: len(segment.cells) - len(guess) + offset]
                 break
         row += len(guess) + 1
 
@@ -123,17 +123,19 @@ def draft(ids: np.ndarray, count: int) -> np.ndarray:
     return ids[ends[-1] + 1 : ends[-1] + 1 + count]
 
 
-def _edited_run(workspace: Workspace, generation: Generation, ids: np.ndarray) -> Run:
+def _edited_segment(workspace: Workspace, generation: Generation, ids: np.ndarray) -> Segment:
     request, layers = generation.request, workspace.network.layers
     position = len(generation.cells) - generation.overlap
     cells = workspace.memory.extend(generation.cells, len(ids), position)
-    run = Run(ids, cells, scaled=request.scaling is not None)
+    segment = Segment(ids, cells, scaled=request.scaling is not None)
     if request.offsets:
-        run.spans, run.offsets = generation.prompt.spans, request.offsets
+        segment.spans, segment.offsets = generation.prompt.spans, request.offsets
     if (steering := request.steering) is not None:
         chosen = range(layers // 2, layers) if steering.layers is None else steering.layers
         if not all(0 <= layer < layers for layer in chosen):
             raise InputError(f"Steering layers must lie between 0 and {layers - 1} on this model.")
-        run.spans, run.steered = generation.prompt.spans, frozenset(chosen)
-        run.shares = np.array(steering.weights) * [stop - start for start, stop in run.spans]
-    return run
+        segment.spans, segment.steered = generation.prompt.spans, frozenset(chosen)
+        segment.shares = np.array(steering.weights) * [
+            stop - start for start, stop in segment.spans
+        ]
+    return segment

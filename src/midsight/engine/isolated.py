@@ -9,7 +9,7 @@ import numpy as np
 
 from midsight.core.model import Reading
 from midsight.core.prompt import Span
-from midsight.engine.memory import Block, Memory, Run
+from midsight.engine.memory import Block, Memory, Segment
 from midsight.engine.network import Network
 from midsight.engine.workspace import check_window
 
@@ -51,13 +51,13 @@ class IsolatedDocuments:
         check_window(position + max(map(len, suffixes)), self.window)
         memory, spans = self.lay_out(prefix, distinct, self.layers if whole else depth)
         context = np.arange(len(memory))
-        runs = [
-            Run(np.array(ids), memory.extend(context, len(ids), position), spans, read=True)
+        segments = [
+            Segment(np.array(ids), memory.extend(context, len(ids), position), spans, read=True)
             for ids in suffixes
         ]
         place = {ids: number for number, ids in enumerate(distinct)}
         order = [place[ids] for ids in documents]
-        readings = self._network.forward(memory, runs, depth=depth).readings
+        readings = self._network.forward(memory, segments, depth=depth).readings
         return [Reading(reading.mass[..., order], reading.tokens) for reading in readings]
 
     def lay_out(
@@ -82,8 +82,8 @@ class IsolatedDocuments:
             batch = [missing[number] for number in np.flatnonzero(ends == group)]
             memory = Memory(head)
             context = np.arange(len(memory))
-            runs = [Run(np.array(ids), memory.extend(context, len(ids))) for ids in batch]
-            self._network.forward(memory, runs, depth=depth)
+            segments = [Segment(np.array(ids), memory.extend(context, len(ids))) for ids in batch]
+            self._network.forward(memory, segments, depth=depth)
             frozen = memory.freeze([len(ids) for ids in batch], len(prefix))
             blocks.update(zip(batch, frozen, strict=True))
         for ids, block in blocks.items():

@@ -30,12 +30,12 @@ class Block:
 
 
 @dataclass
-class Run:
+class Segment:
     """Consecutive new tokens of one sequence, and what to do with their rows."""
 
     ids: np.ndarray
     cells: np.ndarray
-    """Every cell that the last token sees; the final `len(ids)` are the run's own."""
+    """Every cell that the last token sees; the final `len(ids)` are the segment's own."""
     spans: Sequence[Span] = ()
     """Places in `cells` that are read or steered."""
     read: bool = False

@@ -19,7 +19,7 @@ from midsight.core.errors import ModelError
 from midsight.core.model import Reading, Scaling
 from midsight.engine import attention, cpu
 from midsight.engine.loading import enough_memory
-from midsight.engine.memory import Memory, Run
+from midsight.engine.memory import Memory, Segment
 from midsight.engine.threads import on_free_cores
 from midsight.engine.tiles import Piece, Tile, by_context, split
 
@@ -63,7 +63,7 @@ class Output:
 
     logits: list[Tensor] = field(default_factory=list)  # each [rows, vocabulary]
     states: list[Tensor] = field(default_factory=list)  # each [layers, rows, hidden]
-    readings: list[Reading] = field(default_factory=list)  # one for each run that is read
+    readings: list[Reading] = field(default_factory=list)  # one for each segment that is read
 
 
 class Network:
@@ -99,7 +99,7 @@ class Network:
     def forward(
         self,
         memory: Memory,
-        runs: Sequence[Run],
+        segments: Sequence[Segment],
         *,
         depth: int | None = None,
         keep: Sequence[int] | None = None,
@@ -107,17 +107,19 @@ class Network:
         states: bool = False,
         scaling: Scaling | None = None,
     ) -> Output:
-        """Run the newest cells of `memory`, which `runs` own in order.
+        """Run the newest cells of `memory`, which `segments` own in order.
 
-        `keep[i]` counts the final rows of run i whose logits or states are wanted. A chunk with
+        `keep[i]` counts the final rows of segment i whose logits or states are wanted. A chunk with
         no such row stops at the attention of layer `depth`.
         """
         wanted = np.zeros(len(memory), bool)
-        for run, count in zip(runs, keep or [0] * len(runs), strict=True):
-            wanted[run.cells[len(run.cells) - count :]] = True
+        for segment, count in zip(segments, keep or [0] * len(segments), strict=True):
+            wanted[segment.cells[len(segment.cells) - count :]] = True
         output = Output()
         readings: dict[Tile, list[tuple[Tensor, Tensor]]] = {}
-        for pieces in split([Piece(run, 0, len(run.ids)) for run in runs], self.chunk):
+        for pieces in split(
+            [Piece(segment, 0, len(segment.ids)) for segment in segments], self.chunk
+        ):
             own = np.concatenate([piece.own for piece in pieces])
             rows = np.flatnonzero(wanted[own])  # an array indexes a tensor on any device
             state = attention.Pass(
@@ -128,7 +130,7 @@ class Network:
                 state_rows=rows if states and len(rows) else None,
                 readings=readings,
             )
-            ids = np.concatenate([piece.run.ids[piece.start : piece.stop] for piece in pieces])
+            ids = np.concatenate([piece.segment.ids[piece.start : piece.stop] for piece in pieces])
             result = self._call(state, ids, memory.positions[own], rows if logits else rows[:1])
             if result is not None:
                 if not self.windows:
@@ -150,7 +152,7 @@ class Network:
             return
 
         def is_alone(piece: Piece) -> bool:
-            plain = not (piece.run.spans or piece.run.scaled or self._never_fused)
+            plain = not (piece.segment.spans or piece.segment.scaled or self._never_fused)
             return plain and self.device.type == "cuda" and len(piece) >= self.tile // 4
 
         for alone, same in groupby(pieces, is_alone):
@@ -161,9 +163,9 @@ class Network:
                 yield from split([piece], self.tile if any(self.windows) else self.chunk)
 
     def _rows(self, pieces: Sequence[Piece]) -> int:
-        if not self._never_fused and not any(piece.run.spans for piece in pieces):
+        if not self._never_fused and not any(piece.segment.spans for piece in pieces):
             return self.tile
-        cells = max(len(piece.run.cells) for piece in pieces)
+        cells = max(len(piece.segment.cells) for piece in pieces)
         return max(8, min(self.tile, _WEIGHTS_PER_TILE // (self.heads * cells)))
 
     def _tensor(self, array: np.ndarray) -> Tensor:
@@ -189,7 +191,7 @@ class Network:
             attention.current.reset(reset)
 
     def _gather(self, tiles: dict[Tile, list[tuple[Tensor, Tensor]]]) -> list[Reading]:
-        """Join the pieces of each run that was read."""
+        """Join the pieces of each segment that was read."""
         found: dict[int, tuple[list[np.ndarray], np.ndarray]] = {}
         for tile, layers in tiles.items():
             mass, tokens = (
@@ -198,9 +200,9 @@ class Network:
             )
             by_piece = np.split(mass, np.cumsum(tile.lengths)[:-1], axis=2)
             for number, (piece, places) in enumerate(zip(tile.pieces, tile.places, strict=True)):
-                run = piece.run
-                empty = np.zeros((len(layers), len(run.cells)), np.float32)
-                masses, total = found.setdefault(id(run), ([], empty))
-                masses.append(by_piece[number][..., : len(run.spans)])
-                total[:, : len(places)] += tokens[:, number, places] / len(run.ids)
+                segment = piece.segment
+                empty = np.zeros((len(layers), len(segment.cells)), np.float32)
+                masses, total = found.setdefault(id(segment), ([], empty))
+                masses.append(by_piece[number][..., : len(segment.spans)])
+                total[:, : len(places)] += tokens[:, number, places] / len(segment.ids)
         return [Reading(np.concatenate(masses, 2), total) for masses, total in found.values()]

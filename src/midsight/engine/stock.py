@@ -26,7 +26,7 @@ from midsight.engine.loading import enough_memory
 from midsight.engine.network import Network, blocks_of, to_array, view_of
 from midsight.engine.recording import Recorder
 from midsight.engine.threads import on_free_cores
-from midsight.engine.workspace import Workspace, check_window
+from midsight.engine.workspace import Workspace, check_window, log_probabilities_of
 
 # What a checkpoint needs to start decoding. Its penalties and its sampling are left behind.
 _KEPT = ("use_cache", "bos_token_id", "pad_token_id", "decoder_start_token_id")
@@ -188,9 +188,7 @@ class StockWorkspace(Workspace):
         result = []
         for ids, target in zip(sequences, targets, strict=True):
             check_window(len(ids), self.window)
-            rows = self.network.logits(ids, len(target)).float().log_softmax(-1)
-            chosen = torch.tensor(target, device=rows.device)
-            result.append(to_array(rows.gather(1, chosen.view(len(rows), -1)).view_as(chosen)))
+            result.append(log_probabilities_of(self.network.logits(ids, len(target)), target))
         return result
 
     def states(self, ids: Sequence[int]) -> np.ndarray:

@@ -13,7 +13,7 @@ from torch import Tensor
 from torch.nn.functional import scaled_dot_product_attention
 
 from midsight.engine import cpu, cuda
-from midsight.engine.memory import Run
+from midsight.engine.memory import Segment
 
 _FEW_ROWS = 24  # too few to repay compiling a kernel for their shape
 # On a processor: reading a cell costs as much as this many rows' work on it, and a tile's calls as
@@ -23,9 +23,9 @@ _ROWS_TO_READ, _TILE_COST = 5, 6000
 
 @dataclass(frozen=True)
 class Piece:
-    """Tokens `start` to `stop` of a run."""
+    """Tokens `start` to `stop` of a segment."""
 
-    run: Run
+    segment: Segment
     start: int
     stop: int
 
@@ -35,7 +35,7 @@ class Piece:
     @property
     def seen(self) -> np.ndarray:
         """The cells that the piece's last row sees."""
-        return self.run.cells[: len(self.run.cells) - len(self.run.ids) + self.stop]
+        return self.segment.cells[: len(self.segment.cells) - len(self.segment.ids) + self.stop]
 
     @property
     def own(self) -> np.ndarray:
@@ -57,7 +57,7 @@ def split(pieces: Sequence[Piece], limit: int) -> list[list[Piece]]:
                 groups.append([])
                 room = size
             stop = min(piece.stop, start + room)
-            groups[-1].append(Piece(piece.run, start, stop))
+            groups[-1].append(Piece(piece.segment, start, stop))
             room -= stop - start
             start = stop
     return groups
@@ -88,11 +88,11 @@ class Tile:
         self.pieces = pieces
         self.lengths = [len(piece) for piece in pieces]
         self.own = np.concatenate([piece.own for piece in pieces])
-        self.steered = frozenset().union(*(piece.run.steered for piece in pieces))
-        self.read = any(piece.run.read for piece in pieces)
-        self.scaled = any(piece.run.scaled for piece in pieces)
-        self.offset = any(piece.run.offsets is not None for piece in pieces)
-        self.span_count = max(len(piece.run.spans) for piece in pieces)
+        self.steered = frozenset().union(*(piece.segment.steered for piece in pieces))
+        self.read = any(piece.segment.read for piece in pieces)
+        self.scaled = any(piece.segment.scaled for piece in pieces)
+        self.offset = any(piece.segment.offsets is not None for piece in pieces)
+        self.span_count = max(len(piece.segment.spans) for piece in pieces)
         self._positions = positions
         seen = np.zeros(self.own[-1] + 1, bool)
         for piece in pieces:
@@ -120,8 +120,9 @@ class Tile:
         """`query` is [heads, rows, width], and so is the result."""
         heads, rows, width = query.shape
         causal = self.is_causal(window)
-        if query.is_cuda and causal:
-            return cuda.causal(query, key, value, scale)
+        output = cuda.causal(query, key, value, scale) if query.is_cuda and causal else None
+        if output is not None:
+            return output
         first = self._first_in(window)
         key, value = key[:, first:], value[:, first:]
         # Heads that share keys are stacked as rows, so that the keys are never repeated.
@@ -185,7 +186,7 @@ class Tile:
         """[rows, columns]: the span that each cell belongs to, or `span_count` for none."""
         labels = np.full((len(self.pieces), len(self.columns)), self.span_count, np.int64)
         for row, piece, places in zip(labels, self.pieces, self.places, strict=True):
-            for number, (start, stop) in enumerate(piece.run.spans):
+            for number, (start, stop) in enumerate(piece.segment.spans):
                 row[places[start:stop]] = number
         return labels.repeat(self.lengths, 0)
 
@@ -193,20 +194,20 @@ class Tile:
     def shares(self) -> np.ndarray:
         shares = np.zeros((len(self.pieces), self.span_count), np.float32)
         for row, piece in zip(shares, self.pieces, strict=True):
-            if piece.run.shares is not None:
-                row[: len(piece.run.shares)] = piece.run.shares
+            if piece.segment.shares is not None:
+                row[: len(piece.segment.shares)] = piece.segment.shares
         return shares.repeat(self.lengths, 0)
 
     @cached_property
     def steered_rows(self) -> np.ndarray:
         """[layers, rows]"""
         layers = range(max(self.steered) + 1)
-        table = [[layer in piece.run.steered for piece in self.pieces] for layer in layers]
+        table = [[layer in piece.segment.steered for piece in self.pieces] for layer in layers]
         return np.repeat(table, self.lengths, 1)
 
     @cached_property
     def scaled_rows(self) -> np.ndarray:
-        return np.repeat([piece.run.scaled for piece in self.pieces], self.lengths)
+        return np.repeat([piece.segment.scaled for piece in self.pieces], self.lengths)
 
     def _on(self, device: torch.device, name: str) -> Tensor:
         """One of this tile's arrays, copied to `device` once."""
@@ -244,8 +245,8 @@ class Tile:
             table = np.full((len(self.pieces), len(self.columns)), -np.inf, np.float32)
             for row, piece, places in zip(table, self.pieces, self.places, strict=True):
                 row[places] = 0
-                for number, offset in enumerate(piece.run.offsets or ()):
-                    row[places[slice(*piece.run.spans[number])]] = offset
+                for number, offset in enumerate(piece.segment.offsets or ()):
+                    row[places[slice(*piece.segment.spans[number])]] = offset
             on = partial(torch.as_tensor, device=like.device)
             mask = on(table[:, first:]).to(like.dtype)[
                 on(np.arange(len(table)).repeat(self.lengths))

@@ -8,9 +8,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from midsight.core.errors import ModelError, PromptTooLong
+from midsight.core.errors import PromptTooLong
 from midsight.core.model import Query, Reading, Scaling
-from midsight.engine.memory import Memory, Run
+from midsight.engine.loading import OutOfMemory
+from midsight.engine.memory import Memory, Segment
 from midsight.engine.network import Network, to_array
 
 
@@ -21,6 +22,12 @@ def check_window(length: int, window: int | None, new_tokens: int = 0) -> None:
             f"The prompt is too long: {length:,} tokens{reply}, and the model's window is "
             f"{window:,}. Use fewer or shorter documents, or a model with a longer window."
         )
+
+
+def log_probabilities_of(logits: Tensor, target: Sequence[int | Sequence[int]]) -> np.ndarray:
+    chosen = torch.tensor(target, device=logits.device)
+    found = logits.float().log_softmax(-1).gather(1, chosen.view(len(logits), -1))
+    return to_array(found.view_as(chosen))
 
 
 def _shared(a: np.ndarray, b: np.ndarray) -> int:
@@ -76,8 +83,8 @@ class Workspace:
                 contexts = self.prefill([prefixes[number] for number in turn])
                 with self.scratch():
                     yield from work(dict(zip(turn, contexts, strict=True)))
-            except ModelError as error:
-                if not self.room or not isinstance(error.__context__, torch.OutOfMemoryError):
+            except OutOfMemory:
+                if not self.room:
                     raise
                 self.memory, self._known, self.room = Memory(), [], 0
             else:
@@ -104,17 +111,17 @@ class Workspace:
 
     def prefill(self, sequences: Sequence[Sequence[int]]) -> list[np.ndarray]:
         """The cells of each sequence, computing only the tokens that no other has."""
-        runs, result = [], []
+        segments, result = [], []
         for sequence in sequences:
             ids = np.asarray(sequence, np.int64)
             cells = self._longest_known(ids)
             new = ids[len(cells) :]
             if len(new):
                 cells = self.memory.extend(cells, len(new))
-                runs.append(Run(new, cells))
+                segments.append(Segment(new, cells))
                 self._known.append((ids, cells))
             result.append(cells)
-        self.network.forward(self.memory, runs, scaling=self.scaling)
+        self.network.forward(self.memory, segments, scaling=self.scaling)
         return result
 
     def read(self, queries: Sequence[Query]) -> list[Reading]:
@@ -123,10 +130,12 @@ class Workspace:
             check_window(len(query.ids), self.window)
 
         def work(contexts: dict[int, np.ndarray]) -> Iterable[tuple[int, Reading]]:
-            runs = [self._run(c, queries[n].ids[: queries[n].rows[1]]) for n, c in contexts.items()]
-            for run, number in zip(runs, contexts, strict=True):
-                run.spans, run.read = queries[number].spans, True
-            output = self.network.forward(self.memory, runs, scaling=self.scaling)
+            segments = [
+                self._segment(c, queries[n].ids[: queries[n].rows[1]]) for n, c in contexts.items()
+            ]
+            for segment, number in zip(segments, contexts, strict=True):
+                segment.spans, segment.read = queries[number].spans, True
+            output = self.network.forward(self.memory, segments, scaling=self.scaling)
             return zip(contexts, output.readings, strict=True)
 
         found = dict(self.in_turns([query.ids[: query.rows[0]] for query in queries], work))
@@ -143,12 +152,8 @@ class Workspace:
         token, or a list of tokens. The result has the same shape.
         """
         counts = [len(target) for target in targets]
-        result = []
-        for rows, target in zip(self._finish(sequences, counts), targets, strict=True):
-            chosen = torch.tensor(target, device=rows.device)
-            found = rows.float().log_softmax(-1).gather(1, chosen.view(len(rows), -1))
-            result.append(to_array(found.view_as(chosen)))
-        return result
+        logits = self._finish(sequences, counts)
+        return [log_probabilities_of(*pair) for pair in zip(logits, targets, strict=True)]
 
     def states(self, ids: Sequence[int]) -> np.ndarray:
         """[layers, tokens, hidden]: every block's output at every token, before the final norm."""
@@ -162,10 +167,17 @@ class Workspace:
             check_window(len(ids), self.window)
 
         def work(contexts: dict[int, np.ndarray]) -> Iterable[tuple[int, Tensor]]:
-            runs = [self._run(cells, sequences[number]) for number, cells in contexts.items()]
+            segments = [
+                self._segment(cells, sequences[number]) for number, cells in contexts.items()
+            ]
             keep = [counts[number] for number in contexts]
             output = self.network.forward(
-                self.memory, runs, keep=keep, logits=not states, states=states, scaling=self.scaling
+                self.memory,
+                segments,
+                keep=keep,
+                logits=not states,
+                states=states,
+                scaling=self.scaling,
             )
             rows = torch.cat(output.states if states else output.logits, -2)
             return zip(contexts, rows.split(keep, -2), strict=True)
@@ -174,7 +186,7 @@ class Workspace:
         found = dict(self.in_turns(prefixes, work))
         return [found[number] for number in range(len(sequences))]
 
-    def _run(self, context: np.ndarray, ids: Sequence[int]) -> Run:
-        """A run for the part of `ids` that follows `context`."""
+    def _segment(self, context: np.ndarray, ids: Sequence[int]) -> Segment:
+        """A segment for the part of `ids` that follows `context`."""
         new = np.asarray(ids[len(context) :], np.int64)
-        return Run(new, self.memory.extend(context, len(new)), scaled=self.scaling is not None)
+        return Segment(new, self.memory.extend(context, len(new)), scaled=self.scaling is not None)
