@@ -15,6 +15,7 @@ import psutil
 QUICK = "--quick" in sys.argv
 SMALL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 MEDIUM = "HuggingFaceTB/SmolLM2-360M-Instruct"
+GRANITE = "ibm-granite/granite-4.0-350m"
 HEADER = (
     "| what | Midsight, s | alternative | its time, s | ratio (range) | n | added memory, MiB "
     "| target |\n|---|---|---|---|---|---|---|---|"

@@ -2,13 +2,9 @@
 
 import json
 import os
-import shutil
-import socket
-import subprocess
-import time
-import urllib.request
 
 import pytest
+from llama_server import serving
 from tiny import DOCUMENTS, QUESTION, SMOL
 
 import midsight
@@ -27,36 +23,12 @@ KEY, WINDOW = "test-key-0123", 1024
 def url(tmp_path_factory):
     from to_gguf import convert
 
-    program = os.environ.get("LLAMA_SERVER") or shutil.which("llama-server")
-    assert program, "Install llama.cpp, or set LLAMA_SERVER to its llama-server."
-    folder = tmp_path_factory.mktemp("llama")
-    weights, log = folder / "smol.gguf", folder / "server.log"
+    weights = tmp_path_factory.mktemp("llama") / "smol.gguf"
     convert(SMOL, weights)
-    with socket.create_server(("127.0.0.1", 0)) as spare:
-        port = spare.getsockname()[1]
-    options = f"--host 127.0.0.1 --port {port} --api-key {KEY} -c {WINDOW} -np 1 --offline"
-    threads = ["--threads", os.environ.get("OMP_NUM_THREADS", "-1")]
-    exact = ["--cache-type-k", "f32", "--cache-type-v", "f32", "--flash-attn", "off"]
-    command = [program, "-m", str(weights), *options.split(), *threads, *exact]
-    with log.open("w") as file, subprocess.Popen(command, stdout=file, stderr=file) as server:
-        try:
-            deadline = time.monotonic() + 120
-            while not _healthy(port):
-                assert server.poll() is None, log.read_text()
-                assert time.monotonic() < deadline, log.read_text()
-                time.sleep(0.5)
-            yield f"http://127.0.0.1:{port}/v1"
-        finally:
-            server.kill()
-            weights.unlink()
-
-
-def _healthy(port):
-    try:
-        with urllib.request.urlopen(f"http://127.0.0.1:{port}/health", timeout=5):
-            return True
-    except OSError:
-        return False
+    options = f"--api-key {KEY} -c {WINDOW} -np 1 --threads {os.environ.get('OMP_NUM_THREADS', -1)}"
+    with serving(weights, f"{options} -ctk f32 -ctv f32 --flash-attn off") as address:
+        yield f"{address}/v1"
+    weights.unlink()
 
 
 @pytest.fixture
