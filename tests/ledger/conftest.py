@@ -5,7 +5,7 @@ import pytest
 def no_download(request, monkeypatch):
     """Unless a test is marked `real`, a phrase means only the names that it spells."""
     if not request.node.get_closest_marker("real"):
-        monkeypatch.setattr("midsight.ledger.meaning.meant", lambda phrase, accounts, among: {})
+        monkeypatch.setattr("midsight.ledger.meaning.meant", lambda phrase, roots: {})
 
 
 @pytest.fixture

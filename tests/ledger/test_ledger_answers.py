@@ -296,7 +296,7 @@ def test_a_payee_stays_text_in_a_query(write):
 
 
 def test_without_the_encoders_a_question_is_declined_with_the_cause(ledger, monkeypatch):
-    def offline(phrase, accounts, among):
+    def offline(phrase, roots):
         raise ModelError("Cannot fetch it.")
 
     monkeypatch.setattr("midsight.ledger.meaning.meant", offline)

@@ -78,7 +78,8 @@ class Answerer:
 
     def _understand(self, text: str, today: date) -> LedgerAnswer:
         newest = min(today, self._names.newest)
-        question = parse(text, self._names.knows, self._names.money, today, newest)
+        money = sorted(self._names.money, key=lambda code: code != self._names.main)
+        question = parse(text, self._names.knows, money, today, newest)
         readings = Readings(question, self._names, self._journal, today).all()
         if not readings:
             words = " with ".join(repr(str(phrase)) for phrase in question.phrases) or "a salary"

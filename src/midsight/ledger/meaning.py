@@ -4,74 +4,76 @@ Embeddings find the nearest accounts, but put "wine" as near to Alcohol as "booz
 as near to Flights as "airfare". So spending on each must also entail spending on the other.
 """
 
-from collections.abc import Collection, Sequence
-from functools import lru_cache
+from collections.abc import Mapping
+from functools import cache, lru_cache
 
 import numpy as np
+from beancount.core.account import parent
 
 from midsight.engine import embedder
 from midsight.ledger.terms import humps
 
+_SENTENCES = {"expenses": "I spent money on {}.", "income": "I earned money from {}."}
+_ANY, _AGAIN = "I have money in {}.", "The bill was for {}."
 _CANDIDATES = 5
-_NEAR, _CLOSE, _SAME, _CLEARLY = 0.35, 0.6, 0.75, 0.1
+_NEAR, _CLOSE, _SAME, _CLEARLY = 0.4, 0.5, 0.77, 0.1
 """Cosines, and a difference between two."""
-_POSSIBLE, _LIKELY, _ENTAILED = 0.2, 0.6, 0.85
+_POSSIBLE, _FAIR, _LIKELY, _ENTAILED = 0.15, 0.4, 0.65, 0.85
+"""Probabilities of entailment."""
 
 _embedded = lru_cache(maxsize=8)(embedder.embed)
 
 
-def meant(phrase: str, accounts: Collection[str], among: Collection[str] = ()) -> dict[str, bool]:
+def meant(phrase: str, roots: Mapping[str, str]) -> dict[str, bool]:
     """The accounts that `phrase` may mean, each with whether it surely means just that.
 
-    With `among`, only those that are close to it and surely a part of it, of the accounts there.
+    `roots` has the type of each account, such as "expenses".
     """
-    labels = tuple(label for account in sorted(accounts) for label in _labels(account))
+    labels = tuple(label for account in roots for label in _labels(account))
     cosines = (_embedded(labels) @ _embedded((phrase,))[0]).reshape(-1, 2)  # [accounts, labels]
-    cosine = dict(zip(sorted(accounts), cosines.max(1), strict=True))
-    near = [a for a in among or accounts if cosine[a] >= (_CLOSE if among else _NEAR)]
-    near.sort(key=cosine.__getitem__, reverse=True)
-    parents = (account.rpartition(":")[0] for account in near[:_CANDIDATES])
-    tried = list(dict.fromkeys([*near[:_CANDIDATES], *(p for p in parents if p in near)]))
-    covered, possible = {}, []
-    for account, (leaf, full) in zip(tried, _entails(tried, phrase), strict=True):
-        synonym = cosine[account] >= _SAME and leaf >= _POSSIBLE
-        # "Auto fuel" entails "car" through its parent alone, and Food under Dog is no "groceries".
-        if synonym or min(leaf, full) >= _ENTAILED:
-            back = _entails([account], phrase, reverse=True).max()
-            below = [a for a in accounts if a.rpartition(":")[0] == account][:_CANDIDATES]
-            # A doctor is not all of Medical, if that holds Dentist and Optician.
-            whole = not below or np.median(_entails(below, phrase)[:, 1]) >= _LIKELY
-            covered[account] = whole and back >= (_POSSIBLE if synonym else _LIKELY)
-        elif not among and (leaf >= _LIKELY or cosine[account] + min(leaf, full) >= _SAME):
-            possible.append(account)
-    # Energy is not all of "utilities", if Water may be some. Only a synonym has no such rivals.
-    best = max((cosine[a] for a in covered if covered[a]), default=-1.0)
-    least = best + _CLEARLY if best >= _CLOSE else best - 1.5 * _CLEARLY
-    below = [f"{account}:" for account in covered]
-    rivals = {a: False for a in possible if cosine[a] >= least and not a.startswith(tuple(below))}
-    return rivals | {
-        a: bool(sure) for a, sure in covered.items() if not _outdone(a, covered, cosine)
-    }
+    best, mean = (dict(zip(roots, f(cosines, 1), strict=True)) for f in (np.max, np.mean))
+
+    @cache
+    def entails(account: str, order: int = 1, sentence: str = "") -> np.ndarray:
+        """[labels]: whether the account is a part of the phrase, or with -1 the reverse."""
+        say = (sentence or _SENTENCES.get(roots[account], _ANY)).format
+        pairs = [(say(label), say(phrase.lower())) for label in _labels(account)]
+        return embedder.entailment([pair[::order] for pair in pairs])
+
+    def below(account: str | None) -> list[str]:
+        return sorted((a for a in roots if parent(a) == account), key=best.__getitem__)
+
+    def same(account: str) -> bool:
+        if (part := entails(account)).max() < _POSSIBLE:
+            return False
+        # "Auto fuel" is like "car" through its parent alone, but like "car fuel" as a whole.
+        mutual = np.minimum(part, entails(account, -1))[: 1 + (" " in phrase)].max()
+        if best[account] < _SAME or mutual < _POSSIBLE:
+            # Food under Dog is no "groceries", and Vet under Pets is no "doctor".
+            far = mean[account] < _CLOSE and entails(account, -1)[1] < _POSSIBLE
+            if far or min(mutual, part[1]) < _LIKELY or max(entails(account, 1, _AGAIN)) < _FAIR:
+                return False
+        # A doctor is not all of Medical, if that holds Chemist.
+        return all(entails(child)[1] >= _ENTAILED for child in below(account)[:_CANDIDATES])
+
+    near = sorted((a for a in roots if best[a] >= _NEAR), key=lambda a: -best[a])[:_CANDIDATES]
+    near += [a for a in roots if a not in near and best[a] >= _NEAR and a in map(parent, near)]
+    fits = list(filter(same, near))
+    if not fits:
+        return {a: False for a in near if best[a] >= _CLOSE and entails(a).min() >= _POSSIBLE}
+    winner = max(fits, key=lambda a: mean[a] + _CLEARLY * (parent(a) in fits))
+    # Energy is not all of "utilities", if Water may be some.
+    others = [a for a in near if mean[a] >= mean[winner] - _CLEARLY]
+    others += below(parent(winner))[-_CANDIDATES:] * bool(best[winner] < _SAME - _CLEARLY)
+    apart = (a for a in others if not _kin(a, winner))
+    return {winner: True} | {a: False for a in apart if a in fits or min(entails(a)) >= _LIKELY}
 
 
-def _entails(accounts: Sequence[str], phrase: str, reverse: bool = False) -> np.ndarray:
-    """[accounts, labels]: whether spending on the account is spending on the phrase."""
-    say = "I spent money on {}.".format
-    pairs = [(say(label), say(phrase.lower())) for a in accounts for label in _labels(a)]
-    ordered = [pair[::-1] for pair in pairs] if reverse else pairs
-    return (embedder.entailment(ordered) if pairs else np.zeros(0)).reshape(-1, 2)
+def _kin(one: str, other: str) -> bool:
+    return f"{one}:".startswith(f"{other}:") or other.startswith(f"{one}:")
 
 
-def _outdone(account: str, covered: dict[str, bool], cosine: dict[str, float]) -> bool:
-    """Whether a parent, a child or another synonym fits better: as all of it, or as nearer."""
-    margins = {other: 1.5 * _CLEARLY for other in covered if covered[account]}
-    kin = (a for a in covered if a.startswith(f"{account}:") or account.startswith(f"{a}:"))
-    margins |= dict.fromkeys(kin, 0.0)
-    merit = {other: whole + cosine[other] for other, whole in covered.items()}
-    return any(merit[other] > merit[account] + margin for other, margin in margins.items())
-
-
-def _labels(account: str) -> Sequence[str]:
+def _labels(account: str) -> list[str]:
     """Its last name, and its last two, in words."""
     parts = account.split(":")[1:]
     return [" ".join(humps(" ".join(parts[-depth:]))).lower() for depth in (1, 2)]

@@ -19,6 +19,7 @@ from midsight.ledger.question import GRAMMAR, Phrase
 from midsight.ledger.terms import WORD, folded, humps, term, terms
 
 FUNDS = ("assets", "liabilities")
+UNTAGGED = "No tag marks that trip or place, so these may be only some of its entries."
 _BRANCH = re.compile(r"(?<=\w)\W++(?:\d|(?:store|inc|llc|ltd|plc|gmbh|corp)\b).*", re.IGNORECASE)
 """What follows the brand in "SHELL #12 AUSTIN"."""
 
@@ -27,7 +28,8 @@ _BRANCH = re.compile(r"(?<=\w)\W++(?:\d|(?:store|inc|llc|ltd|plc|gmbh|corp)\b).*
 class Name:
     """One meaning of a phrase, as a `condition` in BQL. The `kind` of accounts is their root.
 
-    With a `doubt`, it is offered as a reading and never given as the answer.
+    With a `doubt`, it is offered as a reading and never given as the answer. A `steady` name is
+    one kind of charge: a single account, or a payee whose amounts repeat.
     """
 
     kind: str
@@ -37,6 +39,7 @@ class Name:
     doubt: str = ""
     lead: str = ""
     parts: tuple["Name", ...] = ()
+    steady: bool = False
 
 
 def any_of(names: Sequence[Name], doubt: str = "") -> Name:
@@ -83,6 +86,7 @@ class Names:
                 elif number and number < 0 and len(roots) == 2 and "expenses" in roots:
                     self.spending.add(posting.account)
         used = set().union(*self.units.values())
+        self.main = "".join(journal.options["operating_currency"][:1])
         self.money = {*journal.options["operating_currency"], *filter(is_currency, used)} or used
         self.spending = {account for account in self.spending if self.units[account] & self.money}
         self.cards = {account for account in self.spending if self.root(account) == "liabilities"}
@@ -105,8 +109,12 @@ class Names:
         words = [account, *account.split(":"), *humps(account)]
         if account in self.cards:
             words += ["credit", "card"]
-        elif account in self.spending and not any("cash" in a.lower() for a in self.spending):
-            words.append("cash")  # and not only a broker's
+        elif account in self.spending:  # so that "cash" is not only a broker's
+            taken = " ".join(self.spending).lower()
+            bank = ["checking", "chequing"] * (not re.search("cash|wallet", account.lower()))
+            words += [use for use in ["cash", *bank] if use not in taken]
+        elif self.root(account) == "liabilities" and account in self.units:
+            words.append("principal")
         return set(map(term, words))
 
     @cached_property
@@ -148,7 +156,10 @@ class Names:
             kinds = [{name.kind for name in names} for names in split]
             # "Gym dues" may be all of Gym, and not only the entries that say "dues".
             spare = Name("words", "", doubt=f"No name in the ledger means all of {str(phrase)!r}.")
-            if {"income"} in kinds and {"expenses"} in kinds:  # income tax
+            said = [name for name in found[0] if name.kind == "words"]
+            if said and not any(self.knows(part.words) for part in phrase.parts):
+                found = [said]  # a "speeding ticket" is not an airline's
+            elif {"income"} in kinds and {"expenses"} in kinds:  # income tax
                 found = [[n for names in split for n in names if n.kind == "expenses"], [spare]]
             elif not all(loose):
                 found = [names + [spare] * vague for names, vague in zip(split, loose, strict=True)]
@@ -158,13 +169,6 @@ class Names:
         """The meanings of the likeliest kind. `roots` are the kinds of account asked about."""
         keys = self._corrected(phrase.words)
         own, (whole, partly) = self.spelled(keys, roots), self._payees(phrase, keys)
-        word = phrase.words[-1].lower()
-        if (
-            set(roots) <= set(FUNDS)
-            and word.endswith("s")
-            and not any(word in n.label.lower() for n in own)
-        ):
-            own = [name for name in own if name.parts] or own  # "my cards" are all of them
         tags = [tag for tag in sorted(self.tags) if set(keys) <= set(terms(tag))]
         tagged = _and_all([Name("tag", f"#{tag}", f"{tag!r} IN tags") for tag in tags])
         held = [
@@ -173,6 +177,10 @@ class Names:
             if code not in self.money and known.issuperset(keys)
         ]
         side = self.spelled(keys, (*FUNDS, "income"))
+        if held and set(roots) == {"income"}:  # a dividend is paid in money
+            return own or self._mentions(keys)
+        if phrase.lead == "in":  # Boston Market is not Boston
+            partly = [replace(name, doubt=UNTAGGED) for name in partly]
         if phrase.lead == "at" and (whole or partly) and not set(roots) <= set(FUNDS):
             return whole or partly
         cards = side if phrase.lead in ("on", "with", "using") and self.is_card(side) else []
@@ -190,25 +198,34 @@ class Names:
             return found + partly + held + (self._mentions(keys) if partly else [])
         return side or self._mentions(keys) + found
 
-    def _meant(self, phrase: Phrase, roots: Collection[str], *among: str) -> dict[str, bool]:
+    def _meant(self, phrase: Phrase, roots: Collection[str], *apart: str) -> dict[str, bool]:
+        """Of the accounts under `roots` that do not start with any of `apart`."""
         from midsight.ledger.meaning import meant  # slow to import
 
-        pool = [account for account in self.accounts if self.root(account) in roots]
-        return meant(phrase.gist, pool, among) if pool else {}
+        pool = {a: self.root(a) for a in sorted(self.accounts) if self.root(a) in roots}
+        pool = {a: root for a, root in pool.items() if not a.startswith(apart)}
+        return meant(phrase.gist, pool) if pool and len(phrase.gist) > 2 else {}
 
     def _elsewhere(self, phrase: Phrase, found: list[Name]) -> list[Name]:
-        """Where a word spells Utilities:Gas or Pets:Food, other branches that it may mean."""
-        (account, *more), others = found[0].accounts or [""], list[str]()
+        """Where a word spells Utilities:Gas or Insurance:Home, other branches that it means."""
+        account, *more = found[0].accounts or [""]
         if (
             found[0].kind == "expenses"
             and account.count(":") > 1
-            and not (more or phrase.words[1:])
+            and not more + [*phrase.words[1:]]
         ):
-            others = [a for a in self.units if a.split(":")[1:2] != account.split(":")[1:2]]
-        with suppress(ModelError):  # offline, the spelling stands
-            if others := [a for a in others if self.root(a) == "expenses" and ":" in a]:
-                return [self.named([a]) for a in self._meant(phrase, ["expenses"], *others)]
+            with suppress(ModelError):  # offline, the spelling stands
+                meant = self._meant(phrase, ["expenses"], ":".join(account.split(":")[:2]))
+                return [self.named([other]) for other, sure in meant.items() if sure]
         return []
+
+    def employment(self) -> list[Name]:
+        """The salary, and then all the income from those who pay it, such as a bonus."""
+        salary = self.find(Phrase(("salary",)), ("income",))
+        own = tuple(account for name in salary for account in name.accounts)
+        jobs = (uses for uses in self.payees.values() if any(a.startswith(own) for a in uses))
+        more = {a for uses in jobs for a in uses if self.root(a) == "income"}
+        return salary + [self.named(sorted(more)) for _ in salary[:1] if more - set(own)]
 
     def is_card(self, names: Sequence[Name]) -> bool:
         above = {account for card in self.cards for account in parents(card)}
@@ -217,7 +234,7 @@ class Names:
     def _corrected(self, words: Sequence[str]) -> tuple[str, ...]:
         """Terms, with "social security" cut to an account's "SocSec" and slips of a key mended."""
         keys, plain = list(map(term, words)), list(map(folded, words))
-        parts = {part for account in self.accounts for part in account.split(":")}
+        parts = {part for name in (*self.accounts, *self.tags) for part in name.split(":")}
         for short in ([word.lower() for word in humps(part)] for part in parts):
             for at in range(len(keys) - len(short) + 1) if len(short) > 1 else ():
                 if all(len(s) > 2 and plain[at + n].startswith(s) for n, s in enumerate(short)):
@@ -257,7 +274,7 @@ class Names:
 
     def named(self, accounts: Sequence[str], doubt: str = "") -> Name:
         names = [Name(self.root(a), a, f"account ~ {under([a])}", (a,), doubt) for a in accounts]
-        return any_of(names)
+        return replace(any_of(names), steady=self.units.keys() >= set(accounts))
 
     def _payees(self, phrase: Phrase, keys: Sequence[str]) -> tuple[list[Name], list[Name]]:
         """The payee that is called just that, with its branches; and those that start so."""
@@ -284,7 +301,12 @@ class Names:
             condition = f"({condition} OR coalesce(payee, '') = '' AND narration ~ '{start}')"
         label = " + ".join(payees[:3]) + f" + {len(payees) - 3} more" * (len(payees) > 3)
         pays = {"income", "expenses"} <= set(map(self.root, self._uses(payees)))  # an employer
-        return Name("payer" if pays else "payee", f"the payee {label}{note}", condition)
+        amounts = [
+            e.postings[0].units for e in self._transactions if e.payee in payees and e.postings
+        ]
+        steady = 3 * len(set(amounts)) <= len(amounts)
+        kind = "payer" if pays else "payee"
+        return Name(kind, f"the payee {label}{note}", condition, steady=steady)
 
     def _mentions(self, keys: Sequence[str]) -> list[Name]:
         """Entries with the words in a payee or narration, or else as a link or in metadata."""

@@ -24,6 +24,7 @@ _OF_YEAR = rf"(?:(?:,? ?|-| of | in ){_YEAR})?"
 _COUNT = rf"(?P<count>\d{{1,3}}|{'|'.join(COUNTS)})"
 _SHORT = {
     r"'(\d\d)\b": r" 20\1",
+    r"\b(start|beginning) of the (?=year|month)": r"\1 of this ",
     rf"(?<![\w/.-])({_DAY}){_UNTIL}({_DAY}) (?:of )?{_MONTH}": r"\1 \3 to \2 \3",
     rf"\b{_MONTH} ({_DAY}){_UNTIL}({_DAY})(?![\w-]| (?:of )?(?:{_MONTHS})\b)": r"\1 \2 to \1 \3",
     rf"\b{_MONTH} ({_DAY}) (?:{_MONTHS})(?= to )": r"\1 \2",  # in "May 20 to 3 June", undo that
@@ -56,7 +57,7 @@ _LEAD = re.compile(
     r"\b(?:(?P<until>as of|as at|until|till|through|up to|by|on or before|no later than)"
     r"|(?P<since>since|starting(?: from| in| on)?|on or after)|(?P<before>before|prior to)"
     r"|(?P<after>after)|(?P<around>around|about|near)|(?P<between>between)|from)?"
-    r"\s*(?P<end>(?:at )?(?:the )?end of )?$",
+    r"\s?(?:(?:at )?(?:the )?(?:(?P<end>end)|(?P<start>start|beginning)) of )?$",
     re.IGNORECASE,
 )
 _JOIN = re.compile(
@@ -146,7 +147,8 @@ def _mentions(text: str) -> Iterator[re.Match[str]]:
 
 def _bounded(period: Period, lead: re.Match[str]) -> Period:
     first, last = period.last if lead["end"] else period.first, period.last
-    if lead["between"]:
+    last = first - _ONE_DAY if lead["start"] else last
+    if lead["between"] or (lead["start"] and lead["around"]):
         raise Declined("Give both ends in full, as in 'between March 1 and March 15, 2024'.")
     bounds = {
         "until": Period(last=last),
@@ -155,7 +157,7 @@ def _bounded(period: Period, lead: re.Match[str]) -> Period:
         "after": Period(last + _ONE_DAY),
         "around": Period(first - 5 * _ONE_DAY, last + 5 * _ONE_DAY),
     }
-    within = Period(period.first, last, bool(lead["end"]))
+    within = Period(min(period.first, last), last, bool(lead["end"] or lead["start"]))
     return next((bounded for word, bounded in bounds.items() if lead[word]), within)
 
 

@@ -10,6 +10,8 @@ from dataclasses import dataclass, replace
 from datetime import date
 from decimal import Decimal
 
+from babel.numbers import get_currency_name
+
 from midsight.ledger.periods import COUNTS, Declined, Period, take_period
 from midsight.ledger.terms import WORD, folded
 from midsight.text.quantities import currencies
@@ -21,10 +23,12 @@ def _words(text: str) -> set[str]:
 
 _CUES = {
     "spend": "spend spends spent spending cost costs expense expenses buy bought purchased "
-    "purchase purchases charge charged charges billed withheld deducted",
+    "purchase purchases charge charged charges billed",
     "pay": "pay pays paid paying payment payments payoff repay repaid repayment give gave",
     "earn": "earn earned earnings income receive received",
-    "paycheck": "paycheck paychecks paycheque payslip payslips paystub payday",
+    "paycheck": "paycheck paychecks paycheque payslip payslips paystub payday wagepay withheld "
+    "deducted",
+    "gross": "gross",
     "refund": "refund refunds refunded",
     "transfer": "transfer transfers transferred move moved",
     "contribute": "contribute contributed contribution contributions put save saved invest "
@@ -37,7 +41,7 @@ _CUES = {
     "price": "price",
     "latest": "last latest newest recent",
     "earliest": "first earliest oldest",
-    "largest": "largest biggest highest max maximum priciest",
+    "largest": "largest biggest highest max maximum priciest topmost",
     "smallest": "smallest cheapest lowest min minimum",
     "total": "total sum altogether overall all ever far combined",
     "average": "average avg",
@@ -48,7 +52,7 @@ _CUES = {
     "when": "when date",
     "which": "which",
     "who": "who where",
-    "entry": "entry entries transaction transactions",
+    "entry": "entry entries transaction transactions receipt receipts single",
     "monthly": "monthly",
     "breakdown": "breakdown",
     "month": "month months",
@@ -58,8 +62,8 @@ _CUES = {
     "present": "is are do does whats",
     "get": "get got make made",
     # These say nothing beside a name, as in "phone bill", and must be a name when alone.
-    "thing": "bill bills order orders visit visits premium premiums membership subscription fee "
-    "fees shop shops shopping ride rides stock",
+    "thing": "bill bills order orders visit visits shop shops shopping ride rides run runs stock",
+    "fee": "fee fees premium premiums membership subscription",
     "trip": "trip trips vacation holiday",
 }
 CUES = {word: cue for cue, words in _CUES.items() for word in words.split()}
@@ -67,23 +71,26 @@ _IDIOMS = {
     r"most recent(ly)?|last time": "latest",
     r"(?<=spen[dt] )(the )?most( money)? at": "largest payee at",
     r"(?<=spen[dt] )(the )?most": "largest breakdown",
-    r"most expensive|the most(?= (i|we)\b)|top(?= \d+\b| three| five| ten)": "largest",
+    r"most expensive|the most(?= (i|we)\b)": "largest",
+    r"top(?= \d+\b| three| five| ten)": "topmost",
     r"least expensive|the least(?= (i|we)\b)": "smallest",
     r"how often|number of(?! shares| units)": "times",
     r"how much (more|less)": "difference",
     r"net worth": "networth",
+    r"^(i|do you|can you|could you)\b[\w' ]{0,16} (know|check|find out)": "show",
     r"^give me|look up|add up|c[ao]me to": "show",
     r"owes? (me|us)": "balance",
-    r"(paid|pay|give|gave) (me|us)|bring in|brought in": "earn",
+    r"(paid|pay|give|gave|sen[dt]) (me|us)|bring in|brought in": "earn",
     r"take[- ]home( pay)?|took home|net pay|pay check": "paycheck",
-    r"(get|got|been|(was|were|am|are) (i|we)) paid": "paycheck",
+    r"(get|got|been|(was|were|am|are) (i|we)) paid": "wagepay",
+    r"((?<=my )|(?<=our )|(?<=gross )|(?<=total )|(?<=my last )|^)pay": "wagepay",
     r"(was|were) (i|we) last paid": "last paycheck",
     r"trading at": "price",
     r"(pay|paid) (off|down)": "payoff",
     r"(get|got) back|returns? to": "refund",
-    r"(came|come|went|go|take|took|taken) out": "withdraw",
+    r"(came|come|went|go|take|took|taken) (out|off)": "withdraw",
     r"(came|come|went|go)(?= into)": "deposit",
-    r"(put|blown?|blew|drop(ped)?|splurged?|wasted?)(?= on\b)|(shell|fork)(ed)? out": "spend",
+    r"(put|blown?|blew|drop(ped)?|splurged?|wasted?)(?= (on|at)\b)|(shell|fork)(ed)? out": "spend",
     r"(per|each) (visit|trip|order|transaction)": "average entry",
     r"(broken down )?by(?= month)|(by|per|each)(?= year| categor| payee| merchant)": "breakdown",
     r"(each|every|per|a) month|usually|normally": "monthly",
@@ -95,17 +102,28 @@ _IDIOMS = {
     r"bucks": "dollars",
     r"quid": "pounds",
 }
-_KEPT = {"networth", "payment", "payoff", "bill"}
+_KEPT = {
+    "networth",
+    "payment",
+    "payoff",
+    "bill",
+    "wagepay",
+    "topmost",
+    "expense",
+    "debt",
+    "principal",
+}
 """Words that are cues by themselves."""
 _LEADS = _words("at on for in from to into with using of by during toward towards")
 _LINKS = _words("and or vs versus than compared excluding")
 _FILLERS = _words(
     "a an the my our me us i ive we weve you it its this that there what how much did was were "
-    "been be has have had can could would please tell show list find so now right currently "
-    "current still any anything about time amount money gross big large go went account accounts "
-    "hey roughly exactly just actually again together see saw take took use used"
+    "am been be done has have had can could would please tell show list find so now right currently "
+    "current still any anything about time amount money big large go went account accounts "
+    "hey roughly exactly just actually again together see saw take took use used everything stuff "
+    "thing things"
 )
-_THINGS = {word for word, cue in CUES.items() if cue in ("thing", "trip")}
+_THINGS = {word for word, cue in CUES.items() if cue in ("thing", "fee", "trip")}
 _MODIFIERS = {"income", "transfer", "payment", "balance", "deposit", "refund", "purchase"}
 _BEYOND = _words(
     "not no never besides but other mean median per each every most least top second third "
@@ -119,13 +137,13 @@ _SIGNS |= {"under": "<", "below": "<", "less than": "<", "at most": "<="}
 _AMOUNT = re.compile(
     rf"(?:\b({'|'.join(_SIGNS)}) )?(?<![\w.,/-])([$€£¥₹])?{_NUMBER}(?= ([^\W\d]+)|)", re.IGNORECASE
 )
+_SUBJECT = r"\b(did|does|has) (the |my |our )?(X )+"
 _UNCLEAR = {
-    r"\b(did|does|has) (?!i\b|we\b|my\b|our\b)\w+ (spend|spent|buy|bought)\b": (
-        "The ledger does not say who spent the money."
-    ),
+    rf"{_SUBJECT}(spend|spent|buy|bought)\b": "The ledger does not say who spent the money.",
     r"\b(spen[dt]|earn|earned|make) (last|this) (?!in\b|on\b|at\b)\w": "Name the days, as a date.",
     r"^when (is|are|do|does)\b": "The ledger says only what has happened.",
 }
+"""Patterns for a question in which each name is an X."""
 
 
 @dataclass(frozen=True)
@@ -146,9 +164,8 @@ class Phrase:
     @property
     def gist(self) -> str:
         """The "cell phone" of "cell phone bill"."""
-        return " ".join(self.words[: -1 if self.words[-1].lower() in _THINGS else None]) or str(
-            self
-        )
+        *first, last = self.words
+        return " ".join(first if first and last.lower() in _THINGS else self.words)
 
 
 @dataclass(frozen=True)
@@ -165,24 +182,30 @@ class Question:
 
 
 def parse(
-    text: str, knows: Callable[[Sequence[str]], bool], money: set[str], today: date, newest: date
+    text: str, knows: Callable[[Sequence[str]], bool], money: list[str], today: date, newest: date
 ) -> Question:
-    """`knows` says whether words are one of the ledger's names. `money` are its currencies."""
+    """`knows` says whether words are one of the ledger's names. `money` has the main one first."""
     text = " ".join(text.replace("’", "'").replace(" + ", " and ").split())
-    for idiom, word in _IDIOMS.items():
+    called = {f"{re.escape(get_currency_name(code, 1, 'en'))}s?": code for code in money}
+    for idiom, word in (_IDIOMS | called).items():
         text = re.sub(rf"\b(?:{idiom})\b", word, text, flags=re.IGNORECASE)
     size, sign, text = _take_size(text, money)
     period, rest = take_period(text, today, newest)
-    for unclear, reason in _UNCLEAR.items():
-        if re.search(unclear, rest, re.IGNORECASE):
-            raise Declined(reason)
     period_lead = re.search(r"\b(\w+) {3}", f" {rest}   ")
     rest = re.sub(r"(?<=\w), (?=[\w'&]+( [\w']+)?(,| and ))", " and ", rest.replace(" 's", "   "))
     words = re.findall(rf"\w+(?::[\w-]+)+|{WORD.pattern}|(?<= ) (?! )", rest)
     units = [word for word in [sign, *words] if _currencies(word, money)]
-    named = {code for unit in units for code in _currencies(unit, money) & money or {unit}}
+    named = {code for unit in units for code in _currencies(unit, money) & {*money} or {unit}}
+    named = size and named & {*money[:1]} or named  # "$5" is in the ledger's own dollars
     words, count = _take_count([word for word in words if word not in units])
     phrases, loose = _phrases(words, knows)
+    shape = " ".join(filter(None, loose))
+    for unclear, reason in _UNCLEAR.items():
+        if re.search(unclear, shape):
+            raise Declined(reason)
+    # Who is named before "pay", or after "get paid", is the payer.
+    shape = re.sub(rf"{_SUBJECT}(pay|paid)\b|wagepay(?=.* X)", "earn", shape)
+    loose = shape.split()
     links = [word for word in loose if word in _LINKS][sum(bool(p.link) for p in phrases) :]
     if beyond := [word for word in loose if word in _BEYOND] + links:
         raise Declined(f"{beyond[0]!r} asks for more than one sum or look-up.")
@@ -193,11 +216,11 @@ def parse(
     return Question(tuple(phrases), frozenset(cues), period, lead, count, size, "".join(named))
 
 
-def _currencies(word: str, money: set[str]) -> set[str]:
-    return {word.upper()} & money or currencies(word)
+def _currencies(word: str, money: list[str]) -> set[str]:
+    return {word.upper()} & {*money} or currencies(word)
 
 
-def _take_size(text: str, money: set[str]) -> tuple[str, str, str]:
+def _take_size(text: str, money: list[str]) -> tuple[str, str, str]:
     """The comparison, its currency sign, and the text without them."""
     for match in _AMOUNT.finditer(text):
         compare, sign, digits, unit = (part or "" for part in match.groups())
@@ -242,7 +265,7 @@ def _content(
 def _phrases(
     words: list[str], knows: Callable[[Sequence[str]], bool]
 ) -> tuple[list[Phrase], list[str]]:
-    """The phrases, and the words that are left to grammar."""
+    """The phrases, and the words with an X for each that is not left to grammar."""
     keys = [folded(word.replace("'", "")) for word in words]
     content, spans, free = _content(words, keys, knows), [], [True] * len(words)
     for length in range(min(len(words), 8), 0, -1):  # the longest names first
@@ -254,7 +277,7 @@ def _phrases(
                 free[span] = [False] * length
     phrases: list[Phrase] = []
     end = 0
-    for span in sorted(spans):
+    for span in sorted(spans, key=lambda span: span.start):
         gap = [key for key in keys[end : span.start] if key not in _FILLERS]
         lead = "".join({*gap[-1:]} & {*_LEADS, "pay", "paid", "spend", "spent"})
         phrase, said = (
@@ -271,4 +294,4 @@ def _phrases(
             phrase = replace(phrase, lead=lead or phrases[-1].lead, link="and")
         phrases.append(phrase)
         end = span.stop
-    return phrases, [key for key, loose in zip(keys, free, strict=True) if loose]
+    return phrases, [key if loose else "X" for key, loose in zip(keys, free, strict=True)]

@@ -8,7 +8,7 @@ from math import prod
 
 from midsight.ledger.bql import either, under
 from midsight.ledger.journal import Journal
-from midsight.ledger.names import FUNDS, Name, Names, any_of
+from midsight.ledger.names import FUNDS, UNTAGGED, Name, Names, any_of
 from midsight.ledger.periods import Declined, Period
 from midsight.ledger.question import Phrase, Question
 from midsight.ledger.shapes import GROUPS, ORDERS, Postings, Reading, Shapes
@@ -31,13 +31,14 @@ _ROOTS = {
 """What a question may be about, the strongest cue first, and the accounts that it would name."""
 _TOGETHER = ({"pay", "spend", "refund"}, {"refund", "earn"}, {"owe", "balance", "pay"}, _MOVES)
 _OVER_TIME = {"when", "count", "average", "monthly", "breakdown", "compare", "who", *GROUPS}
+_TRADES = ("", "spend", "pay", "contribute", "sell")
 _NEGATED = "neg(units(position))"
 
 
 class Readings:
     def __init__(self, question: Question, names: Names, journal: Journal, today: date) -> None:
         self.question, self.cues, self.names, self.today = question, question.cues, names, today
-        self.main = "".join(journal.options["operating_currency"][:1])
+        self.main = names.main
         self.roots = {root: under([name]) for name, root in journal.roots.items()}
         self.pick = next((pick for pick in ORDERS if pick in self.cues), "")
         self.shapes = Shapes(question, self.pick, self.main, names.oldest, today)
@@ -74,6 +75,8 @@ class Readings:
             doubt = next((name.doubt for name in names if name.doubt), "")
             try:
                 for reading in self._read(names, period):
+                    if unused := [name.label for name in names if not _uses(reading, name)]:
+                        raise Declined(f"{unused[0]} has no part in {reading.text}.")
                     text = f"{reading.text}: {said}" if said else reading.text
                     readings.append(replace(reading, text=text, doubt=doubt or reading.doubt))
             except Declined as reason:  # such as the balance of a payee
@@ -95,14 +98,19 @@ class Readings:
                 n.kind == "liabilities" and n.lead != "for" for n in names
             ):
                 names[:] = [name for name in names if name.kind != "expenses"]
-            names[:] = [
-                name
-                for name in names
-                if name.kind == "tag" and self.year and self.year in name.label and not name.parts
-            ] or names
+            dated = [n for n in names if n.kind == "tag" and self.year in n.label and not n.parts]
+            every = [n for n in names if n.kind in FUNDS and n.parts and self._plural(n)]
+            names[:] = (self.year and dated) or every or names
         if self.flow == "paycheck":
-            choices.append(self.names.find(Phrase(("salary",)), ("income",)))
+            jobs = self.names.employment()
+            choices.append(jobs[:-1] if self.pick and jobs[1:] and jobs[-1].parts else jobs)
         return choices
+
+    def _plural(self, name: Name) -> bool:
+        """Whether all of its accounts are meant, as in "my cards" and "card debt"."""
+        last = [phrase.words[-1].lower() for phrase in self.question.phrases]
+        many = any(word.endswith("s") and word not in name.label.lower() for word in last)
+        return self.flow in ("balance", "owe") and bool(many or self.cues & {"debt", "total"})
 
     def _linked(self, phrases: Sequence[Phrase], roots: Sequence[str]) -> list[list[Name]]:
         """Phrases after "and" join the one before them, and those after "excluding" are negated."""
@@ -195,10 +203,12 @@ class Readings:
         one = self.pick and not cues & {"when", "entry", "spend"}
         if kinds == {"tag"} and (one or cues & {"count", "many"}) and "entry" not in cues:
             doubt = "That may be one entry, or the whole of a trip."
-        elif any(n.kind in ("words", "payee") and n.lead == "in" for n in names) or (
+        elif any(n.kind == "words" and n.lead == "in" for n in names) or (
             "trip" in cues and kinds == {"words"}
         ):
-            doubt = "No tag marks that trip or place, so these may be only some of its entries."
+            doubt = UNTAGGED
+        elif "fee" in cues and not any(n.steady and n.kind not in FUNDS for n in names):
+            doubt = "These may be more than the fee that was asked about."
         elif "price" in cues and not (kinds == {"words"} or self.pick):
             doubt = "The ledger has prices only for commodities."
         elif "compare" in cues and not parts and not period.parts:
@@ -256,13 +266,7 @@ class Readings:
         repaid = [name for name in by["liabilities"] if name.lead not in ("with", "using", "by")]
         if not flow and "get" in self.cues and all(name.lead == "from" for name in names):
             flow = "earn"
-        if any(n.kind == "commodity" for n in names) and flow in (
-            "",
-            "spend",
-            "pay",
-            "contribute",
-            "sell",
-        ):
+        if any(n.kind == "commodity" for n in names) and flow in _TRADES:
             traded = (*own["assets"], "number < 0" if flow == "sell" else "number > 0")
             if "units" in self.cues and "many" in self.cues:
                 yield Postings("sold" if flow == "sell" else "bought", traded)
@@ -271,10 +275,12 @@ class Readings:
                 yield Postings("cost", traded, "cost(position)", doubt * ("when" not in self.cues))
         elif flow == "paycheck" and not by["expenses"]:
             # What reaches a bank, and not a pension or a count of leave.
-            banks = [f"account ~ {under(self.names.spending)}"] * (
-                not funds and bool(self.names.spending)
-            )
-            yield Postings("received", (*own["assets"], *wages, "number > 0", *banks))
+            banks = [f"account ~ {under(self.names.spending)}"] * bool(self.names.spending)
+            if "gross" not in self.cues:
+                where = (*own["assets"], *wages, "number > 0", *banks * (not funds))
+                yield Postings("received", where)
+            if "gross" in self.cues or ("wagepay" in self.cues and "when" not in self.cues):
+                yield Postings("earned", (*own["income"], *beside), _NEGATED)
         elif flow in _MOVES or (not flow and funds and not by["expenses"] + by["income"]):
             if by["expenses"] or not funds:
                 raise Declined("Name the account that the money went into or came out of.")
@@ -291,8 +297,9 @@ class Readings:
                 f"{repaid[0].condition} AND {has['income']})"
             )
             payments = f"id IN (SELECT id WHERE {' AND '.join(lowered)})"
-            yield Postings("paid", (paid, *beside, payments), "units(abs(position))")
-            if "payoff" in self.cues:  # without interest
+            if "principal" not in self.cues:
+                yield Postings("paid", (paid, *beside, payments), "units(abs(position))")
+            if self.cues & {"payoff", "principal"}:  # without interest
                 yield Postings("repaid", lowered)
         elif not flow and not names and (self.question.size or "entry" in self.cues):
             yield Postings("amount", ("number > 0",), "weight")
@@ -351,6 +358,10 @@ class Readings:
             doubt = "That may be what was charged to the card, or what was paid off."
         amount = "neg(cost(position))" if out else "cost(position)"
         return Postings("withdrawn" if out else "added", tuple(where), amount, doubt)
+
+
+def _uses(reading: Reading, name: Name) -> bool:
+    return name.condition in reading.query or under(name.accounts) in reading.query
 
 
 def _beside(names: Sequence[Name]) -> list[str]:

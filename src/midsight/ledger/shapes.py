@@ -13,6 +13,8 @@ GROUPS = {
     "account": ["account", "root(account, 2)"],
     "payee": ["coalesce(payee, narration)"],
 }
+_ONE = {"thing", "fee", "trip", "bill", "entry", "payment", "paycheck"}
+"""Cues that speak of single entries."""
 _ENTRY = "date, description, entry_meta('filename'), entry_meta('lineno')"
 
 
@@ -107,14 +109,7 @@ class Shapes:
                 f"({each} GROUP BY 1, {_ENTRY} HAVING sum({number}) > 0) GROUP BY 1"
             )
             readings.append(Reading("the average of an entry", query))
-        if "monthly" in cues or not cues & {
-            "thing",
-            "trip",
-            "bill",
-            "entry",
-            "payment",
-            "paycheck",
-        }:
+        if "monthly" in cues or not cues & _ONE:
             first, last = period.first, min(period.last, self.today)
             whole = first.day == (last + timedelta(1)).day == 1
             if not whole or first < self.oldest.replace(day=1):
@@ -167,7 +162,7 @@ class Shapes:
         text = f"the {pick} {'entry' if count == 1 else f'{count} entries'}"
         if counted:
             text, query = "the count of entries", f"SELECT count(*) AS entries FROM ({each}{group})"
-            if not cues & {"count", "entry", "pay", "paycheck", "refund", "thing", "trip"}:
+            if not (size or cues & {"count", "pay", "refund", *_ONE}):
                 doubt = "The ledger counts entries, and not things."
             elif self.pick or "monthly" in cues:
                 doubt = "A count is of all the entries in one period."
@@ -175,6 +170,9 @@ class Shapes:
             worth = self.converted(found.amount)
             compared = f"SELECT DISTINCT currency({worth}) WHERE {where}"
             query = f"{each}{group} ORDER BY sum(number({worth})) {ORDERS[pick]} LIMIT {count}"
+            named = self.question.phrases
+            if ("topmost" if named else "expense") in cues and not cues & _ONE:
+                doubt = "Say whether of transactions, of payees or of categories."
         elif pick:  # with every other entry of the last day
             days = f"SELECT date WHERE {where}{group} ORDER BY date {ORDERS[pick]} LIMIT {count}"
             query = f"{each} AND date IN ({days}){group} ORDER BY date {ORDERS[pick]}"
