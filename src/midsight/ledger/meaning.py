@@ -38,7 +38,7 @@ def meant(phrase: str, roots: Mapping[str, str]) -> dict[str, bool]:
         """[labels]: whether the account is a part of the phrase, or with -1 the reverse."""
         say = (sentence or _SENTENCES.get(roots[account], _ANY)).format
         pairs = [(say(label), say(phrase.lower())) for label in _labels(account)]
-        return embedder.entailment([pair[::order] for pair in pairs])
+        return embedder.entailment([(b, a) for a, b in pairs] if order < 0 else pairs)
 
     def below(account: str | None) -> list[str]:
         return sorted((a for a in roots if parent(a) == account), key=best.__getitem__)

@@ -212,7 +212,7 @@ class Names:
         if (
             found[0].kind == "expenses"
             and account.count(":") > 1
-            and not more + [*phrase.words[1:]]
+            and not [*more, *phrase.words[1:]]
         ):
             with suppress(ModelError):  # offline, the spelling stands
                 meant = self._meant(phrase, ["expenses"], ":".join(account.split(":")[:2]))

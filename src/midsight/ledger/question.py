@@ -118,10 +118,10 @@ _LEADS = _words("at on for in from to into with using of by during toward toward
 _LINKS = _words("and or vs versus than compared excluding")
 _FILLERS = _words(
     "a an the my our me us i ive we weve you it its this that there what how much did was were "
-    "am been be done has have had can could would please tell show list find so now right currently "
-    "current still any anything about time amount money big large go went account accounts "
-    "hey roughly exactly just actually again together see saw take took use used everything stuff "
-    "thing things"
+    "am been be done has have had can could would please tell show list find so now right "
+    "currently current still any anything about time amount money big large go went account "
+    "accounts hey roughly exactly just actually again together see saw take took use used "
+    "everything stuff thing things"
 )
 _THINGS = {word for word, cue in CUES.items() if cue in ("thing", "fee", "trip")}
 _MODIFIERS = {"income", "transfer", "payment", "balance", "deposit", "refund", "purchase"}
@@ -196,7 +196,8 @@ def parse(
     words = re.findall(rf"\w+(?::[\w-]+)+|{WORD.pattern}|(?<= ) (?! )", rest)
     units = [word for word in [sign, *words] if _currencies(word, money)]
     named = {code for unit in units for code in _currencies(unit, money) & {*money} or {unit}}
-    named = size and named & {*money[:1]} or named  # "$5" is in the ledger's own dollars
+    if size:  # "$5" is in the ledger's own dollars
+        named = named & {*money[:1]} or named
     words, count = _take_count([word for word in words if word not in units])
     phrases, loose = _phrases(words, knows)
     shape = " ".join(filter(None, loose))
