@@ -2,6 +2,7 @@
 
 import logging
 import os
+import ssl
 import uuid
 from collections.abc import Iterator
 from concurrent.futures import CancelledError
@@ -125,6 +126,24 @@ def _devices(reader: Reader, processes: int) -> list[str]:
     return devices_for(processes, first)
 
 
+class _Security(distributed.Security):
+    """Dask hangs up without a TLS farewell. That leaves an error in OpenSSL's queue, which Python
+    reports on a healthy connection (CPython issue 148594), and so a worker is lost. Ignoring it is
+    safe, since Dask's messages carry their lengths.
+    """
+
+    def get_listen_args(self, role: str) -> dict[str, Any]:
+        return _ignoring_eof(super().get_listen_args(role))
+
+    def get_connection_args(self, role: str) -> dict[str, Any]:
+        return _ignoring_eof(super().get_connection_args(role))
+
+
+def _ignoring_eof(arguments: dict[str, Any]) -> dict[str, Any]:
+    arguments["ssl_context"].options |= ssl.OP_IGNORE_UNEXPECTED_EOF
+    return arguments
+
+
 @contextmanager
 def _local_cluster(workers: int, threads: int) -> Iterator[Any]:
     """On loopback, with no web pages, and behind TLS: whoever can reach Dask can run code."""
@@ -145,7 +164,7 @@ def _local_cluster(workers: int, threads: int) -> Iterator[Any]:
                 n_workers=workers,
                 threads_per_worker=threads,
                 host="127.0.0.1",
-                security=True,
+                security=_Security.temporary(),
                 dashboard_address="127.0.0.1:0",
                 scheduler_kwargs={"dashboard": False},
                 memory_limit=0,  # a model cannot be spilled, so a limit would only pause the worker
