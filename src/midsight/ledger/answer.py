@@ -53,7 +53,7 @@ class LedgerAnswer:
 
 class Answerer:
     def __init__(self, journal: Journal) -> None:
-        self._journal, self._database, self._names = journal, Database(journal), Names(journal)
+        self._database, self._names = Database(journal), Names(journal)
 
     def ask(self, text: str, today: date, writer: "Callable[[], Reader] | None") -> LedgerAnswer:
         try:
@@ -77,10 +77,8 @@ class Answerer:
         return replace(answer, text=table if answer.rows else "The query gives no row.")
 
     def _understand(self, text: str, today: date) -> LedgerAnswer:
-        newest = min(today, self._names.newest)
-        money = sorted(self._names.money, key=lambda code: code != self._names.main)
-        question = parse(text, self._names.knows, money, today, newest)
-        readings = Readings(question, self._names, self._journal, today).all()
+        question = parse(text, self._names, today)
+        readings = Readings(question, self._names, today).all()
         if not readings:
             words = " with ".join(repr(str(phrase)) for phrase in question.phrases) or "a salary"
             return LedgerAnswer(f"Nothing matches: no name means {words}.", status="no-match")

@@ -5,7 +5,7 @@ as near to Flights as "airfare". So spending on each must also entail spending o
 """
 
 from collections.abc import Mapping
-from functools import cache, lru_cache
+from functools import lru_cache
 
 import numpy as np
 from beancount.core.account import parent
@@ -18,10 +18,11 @@ _ANY, _AGAIN = "I have money in {}.", "The bill was for {}."
 _CANDIDATES = 5
 _NEAR, _CLOSE, _SAME, _CLEARLY = 0.4, 0.5, 0.77, 0.1
 """Cosines, and a difference between two."""
-_POSSIBLE, _FAIR, _LIKELY, _ENTAILED = 0.15, 0.4, 0.65, 0.85
+_POSSIBLE, _FAIR, _LIKELY, _ENTAILED, _CERTAIN = 0.15, 0.4, 0.65, 0.85, 0.97
 """Probabilities of entailment."""
 
 _embedded = lru_cache(maxsize=8)(embedder.embed)
+_entailment = lru_cache(maxsize=256)(embedder.entailment)
 
 
 def meant(phrase: str, roots: Mapping[str, str]) -> dict[str, bool]:
@@ -29,44 +30,79 @@ def meant(phrase: str, roots: Mapping[str, str]) -> dict[str, bool]:
 
     `roots` has the type of each account, such as "expenses".
     """
-    labels = tuple(label for account in roots for label in _labels(account))
-    cosines = (_embedded(labels) @ _embedded((phrase,))[0]).reshape(-1, 2)  # [accounts, labels]
-    best, mean = (dict(zip(roots, f(cosines, 1), strict=True)) for f in (np.max, np.mean))
-
-    @cache
-    def entails(account: str, order: int = 1, sentence: str = "") -> np.ndarray:
-        """[labels]: whether the account is a part of the phrase, or with -1 the reverse."""
-        say = (sentence or _SENTENCES.get(roots[account], _ANY)).format
-        pairs = [(say(label), say(phrase.lower())) for label in _labels(account)]
-        return embedder.entailment([(b, a) for a, b in pairs] if order < 0 else pairs)
-
-    def below(account: str | None) -> list[str]:
-        return sorted((a for a in roots if parent(a) == account), key=best.__getitem__)
-
-    def same(account: str) -> bool:
-        if (part := entails(account)).max() < _POSSIBLE:
-            return False
-        # "Auto fuel" is like "car" through its parent alone, but like "car fuel" as a whole.
-        mutual = np.minimum(part, entails(account, -1))[: 1 + (" " in phrase)].max()
-        if best[account] < _SAME or mutual < _POSSIBLE:
-            # Food under Dog is no "groceries", and Vet under Pets is no "doctor".
-            far = mean[account] < _CLOSE and entails(account, -1)[1] < _POSSIBLE
-            if far or min(mutual, part[1]) < _LIKELY or max(entails(account, 1, _AGAIN)) < _FAIR:
-                return False
-        # A doctor is not all of Medical, if that holds Chemist.
-        return all(entails(child)[1] >= _ENTAILED for child in below(account)[:_CANDIDATES])
-
-    near = sorted((a for a in roots if best[a] >= _NEAR), key=lambda a: -best[a])[:_CANDIDATES]
-    near += [a for a in roots if a not in near and best[a] >= _NEAR and a in map(parent, near)]
-    fits = list(filter(same, near))
+    judge = _Judge(phrase.lower(), roots)
+    best, mean = judge.best, judge.mean
+    nearby = sorted((a for a in roots if best[a] >= _NEAR), key=lambda a: -best[a])
+    near = nearby[:_CANDIDATES]
+    near += [a for a in nearby[_CANDIDATES:] if a in map(parent, near)]
+    fits = list(filter(judge.same, near))
     if not fits:
-        return {a: False for a in near if best[a] >= _CLOSE and entails(a).min() >= _POSSIBLE}
-    winner = max(fits, key=lambda a: mean[a] + _CLEARLY * (parent(a) in fits))
-    # Energy is not all of "utilities", if Water may be some.
-    others = [a for a in near if mean[a] >= mean[winner] - _CLEARLY]
-    others += below(parent(winner))[-_CANDIDATES:] * bool(best[winner] < _SAME - _CLEARLY)
-    apart = (a for a in others if not _kin(a, winner))
-    return {winner: True} | {a: False for a in apart if a in fits or min(entails(a)) >= _LIKELY}
+        return {a: False for a in near if best[a] >= _CLOSE and min(judge.part(a)) >= _POSSIBLE}
+    winner = max(fits, key=lambda a: mean[a] + (_CLEARLY if parent(a) in fits else 0))
+    rivals = [a for a in near if mean[a] >= mean[winner] - _CLEARLY]
+    if best[winner] < _SAME - _CLEARLY:  # Energy is not all of "utilities", if Water may be some
+        rivals += judge.below(parent(winner))[-_CANDIDATES:]
+    rivals = [a for a in rivals if not _kin(a, winner)]
+    rivals = [a for a in rivals if a in fits or min(judge.part(a)) >= _LIKELY]
+    return {winner: judge.one_kind(winner)} | dict.fromkeys(rivals, False)
+
+
+class _Judge:
+    """Compares a phrase with accounts. Each score is a pair, for an account's two `_labels`."""
+
+    def __init__(self, phrase: str, roots: Mapping[str, str]) -> None:
+        self.phrase, self.roots = phrase, roots
+        labels = tuple(label for account in roots for label in _labels(account))
+        cosines = (_embedded(labels) @ _embedded((phrase,))[0]).reshape(-1, 2)
+        self.best = dict(zip(roots, cosines.max(1), strict=True))
+        self.mean = dict(zip(roots, cosines.mean(1), strict=True))
+
+    def part(self, account: str, of: str = "", sentence: str = "") -> np.ndarray:
+        """How surely the account is a part of the phrase, or `of` other words."""
+        say = (sentence or _SENTENCES.get(self.roots[account], _ANY)).format
+        return _entailment(tuple((say(name), say(of or self.phrase)) for name in _labels(account)))
+
+    def covers(self, account: str) -> np.ndarray:
+        """How surely the phrase is a part of the account."""
+        say = _SENTENCES.get(self.roots[account], _ANY).format
+        return _entailment(tuple((say(self.phrase), say(name)) for name in _labels(account)))
+
+    def below(self, account: str | None) -> list[str]:
+        """Its children, the least like the phrase first."""
+        return sorted((a for a in self.roots if parent(a) == account), key=self.best.__getitem__)
+
+    def same(self, account: str) -> bool:
+        return (
+            max(self.part(account)) >= _POSSIBLE
+            and self._mutual(account)
+            # A doctor is not all of Medical, if that holds Chemist.
+            and all(self.part(child)[1] >= _ENTAILED for child in self.below(account)[:_CANDIDATES])
+        )
+
+    def one_kind(self, account: str) -> bool:
+        """However alike, Coffee is no "coffee machine", and Electricity is no "electrician"."""
+        if max(self.part(account, of=self.phrase.split()[-1])) < _POSSIBLE:
+            return False
+        if self.roots[account] == "expenses" and _person(self.phrase) >= _CERTAIN:
+            return _person(_labels(account)[0]) >= _LIKELY
+        return True
+
+    def _mutual(self, account: str) -> bool:
+        """Whether each entails the other. The less alike their words, the surer that must be."""
+        part, covers = self.part(account), self.covers(account)
+        both = np.minimum(part, covers)
+        # "Auto fuel" is like "car" through its parent alone, but like "car fuel" as a whole.
+        mutual = max(both) if " " in self.phrase else both[0]
+        if self.best[account] >= _SAME and mutual >= _POSSIBLE:
+            return True
+        # Food under Dog is no "groceries", and Vet under Pets is no "doctor".
+        if self.mean[account] < _CLOSE and covers[1] < _POSSIBLE:
+            return False
+        return min(mutual, part[1]) >= _LIKELY and max(self.part(account, sentence=_AGAIN)) >= _FAIR
+
+
+def _person(words: str) -> float:
+    return _entailment(((f"I saw the {words}.", "I saw a person."),))[0]
 
 
 def _kin(one: str, other: str) -> bool:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from datetime import date, datetime, timedelta
 
 from dateutil import parser
@@ -24,6 +24,9 @@ _OF_YEAR = rf"(?:(?:,? ?|-| of | in ){_YEAR})?"
 _COUNT = rf"(?P<count>\d{{1,3}}|{'|'.join(COUNTS)})"
 _SHORT = {
     r"'(\d\d)\b": r" 20\1",
+    r"\b(the )?month before last\b(?! month)": "2 months ago",
+    r"\b(over|across) (?=(the )?(whole|all|entire|course|last|past)\b)": "during ",
+    r"\b(the )?(whole|course) of (?=\w)|\b(whole|entire) (?=month|year)": "",
     r"\b(start|beginning) of the (?=year|month)": r"\1 of this ",
     rf"(?<![\w/.-])({_DAY}){_UNTIL}({_DAY}) (?:of )?{_MONTH}": r"\1 \3 to \2 \3",
     rf"\b{_MONTH} ({_DAY}){_UNTIL}({_DAY})(?![\w-]| (?:of )?(?:{_MONTHS})\b)": r"\1 \2 to \1 \3",
@@ -84,6 +87,14 @@ class Period:
     last: date = date.max
     closing: bool = False
     parts: tuple["Period", ...] = ()
+    lead: str = field(default="", compare=False)
+    """The word before it in a question."""
+
+    @property
+    def year(self) -> str:
+        """Its number, if it is one whole year."""
+        whole = _months(date(self.first.year, 1, 1), 12)
+        return str(self.first.year) if self == whole else ""
 
     def __str__(self) -> str:
         if self.parts or self.first == self.last:
@@ -130,7 +141,8 @@ def take_period(text: str, today: date, newest: date) -> tuple[Period, str]:
     if period.first > period.last:
         raise Declined("The question's period ends before it starts.")
     begin = lead.start() if lead else start.start()
-    return period, text[:begin] + " " * (end - begin) + text[end:]
+    before = "".join(text[:begin].lower().split()[-1:])
+    return replace(period, lead=before), text[:begin] + " " * (end - begin) + text[end:]
 
 
 def _mentions(text: str) -> Iterator[re.Match[str]]:

@@ -1,136 +1,25 @@
-"""A question's grammar: what it asks for, and which of its words must name something.
-
-The words here are the closed classes of such questions. What money went on is never listed: the
-ledger's own names give that.
-"""
+"""What a question asks for, and which of its words must name something."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import date
 from decimal import Decimal
+from itertools import compress
 
 from babel.numbers import get_currency_name
 
+from midsight.ledger import grammar
+from midsight.ledger.catalog import Catalog
+from midsight.ledger.grammar import CUES, FILLERS, LEADS, LINKS, THINGS
 from midsight.ledger.periods import COUNTS, Declined, Period, take_period
-from midsight.ledger.terms import WORD, folded
+from midsight.ledger.terms import WORD, folded, term
 from midsight.text.quantities import currencies
 
-
-def _words(text: str) -> set[str]:
-    return set(text.split())
-
-
-_CUES = {
-    "spend": "spend spends spent spending cost costs expense expenses buy bought purchased "
-    "purchase purchases charge charged charges billed",
-    "pay": "pay pays paid paying payment payments payoff repay repaid repayment give gave",
-    "earn": "earn earned earnings income receive received",
-    "paycheck": "paycheck paychecks paycheque payslip payslips paystub payday wagepay withheld "
-    "deducted",
-    "gross": "gross",
-    "refund": "refund refunds refunded",
-    "transfer": "transfer transfers transferred move moved",
-    "contribute": "contribute contributed contribution contributions put save saved invest "
-    "invested lend lent",
-    "deposit": "deposit deposits deposited",
-    "withdraw": "withdraw withdrew withdrawn withdrawal withdrawals",
-    "sell": "sell sold",
-    "balance": "balance balances worth value left remaining own hold holdings networth",
-    "owe": "owe owed owing debt debts outstanding",
-    "price": "price",
-    "latest": "last latest newest recent",
-    "earliest": "first earliest oldest",
-    "largest": "largest biggest highest max maximum priciest topmost",
-    "smallest": "smallest cheapest lowest min minimum",
-    "total": "total sum altogether overall all ever far combined",
-    "average": "average avg",
-    "compare": "more less higher lower or vs versus than compare compared",
-    "count": "times count",
-    "many": "many",
-    "units": "share shares units hours",
-    "when": "when date",
-    "which": "which",
-    "who": "who where",
-    "entry": "entry entries transaction transactions receipt receipts single",
-    "monthly": "monthly",
-    "breakdown": "breakdown",
-    "month": "month months",
-    "year": "year years",
-    "account": "category categories",
-    "payee": "payee payees merchant merchants vendor vendors",
-    "present": "is are do does whats",
-    "get": "get got make made",
-    # These say nothing beside a name, as in "phone bill", and must be a name when alone.
-    "thing": "bill bills order orders visit visits shop shops shopping ride rides run runs stock",
-    "fee": "fee fees premium premiums membership subscription",
-    "trip": "trip trips vacation holiday",
-}
-CUES = {word: cue for cue, words in _CUES.items() for word in words.split()}
-_IDIOMS = {
-    r"most recent(ly)?|last time": "latest",
-    r"(?<=spen[dt] )(the )?most( money)? at": "largest payee at",
-    r"(?<=spen[dt] )(the )?most": "largest breakdown",
-    r"most expensive|the most(?= (i|we)\b)": "largest",
-    r"top(?= \d+\b| three| five| ten)": "topmost",
-    r"least expensive|the least(?= (i|we)\b)": "smallest",
-    r"how often|number of(?! shares| units)": "times",
-    r"how much (more|less)": "difference",
-    r"net worth": "networth",
-    r"^(i|do you|can you|could you)\b[\w' ]{0,16} (know|check|find out)": "show",
-    r"^give me|look up|add up|c[ao]me to": "show",
-    r"owes? (me|us)": "balance",
-    r"(paid|pay|give|gave|sen[dt]) (me|us)|bring in|brought in": "earn",
-    r"take[- ]home( pay)?|took home|net pay|pay check": "paycheck",
-    r"(get|got|been|(was|were|am|are) (i|we)) paid": "wagepay",
-    r"((?<=my )|(?<=our )|(?<=gross )|(?<=total )|(?<=my last )|^)pay": "wagepay",
-    r"(was|were) (i|we) last paid": "last paycheck",
-    r"trading at": "price",
-    r"(pay|paid) (off|down)": "payoff",
-    r"(get|got) back|returns? to": "refund",
-    r"(came|come|went|go|take|took|taken) (out|off)": "withdraw",
-    r"(came|come|went|go)(?= into)": "deposit",
-    r"(put|blown?|blew|drop(ped)?|splurged?|wasted?)(?= (on|at)\b)|(shell|fork)(ed)? out": "spend",
-    r"(per|each) (visit|trip|order|transaction)": "average entry",
-    r"(broken down )?by(?= month)|(by|per|each)(?= year| categor| payee| merchant)": "breakdown",
-    r"(each|every|per|a) month|usually|normally": "monthly",
-    r"(?<=which )(shop|store|place)": "payee",
-    r"(do|did) (i|we) (still |currently )?have(?! to)|have (i|we) (still )?got": "balance",
-    r"(is|was|what'?s)( there| sitting)?(?= in\b)": "balance",
-    r"except( for)?|without|not (counting|including)|but not|apart from|other than": "excluding",
-    r"for (the )?tax year|(?<=in )(the )?tax year": "for",
-    r"bucks": "dollars",
-    r"quid": "pounds",
-}
-_KEPT = {
-    "networth",
-    "payment",
-    "payoff",
-    "bill",
-    "wagepay",
-    "topmost",
-    "expense",
-    "debt",
-    "principal",
-}
-"""Words that are cues by themselves."""
-_LEADS = _words("at on for in from to into with using of by during toward towards")
-_LINKS = _words("and or vs versus than compared excluding")
-_FILLERS = _words(
-    "a an the my our me us i ive we weve you it its this that there what how much did was were "
-    "am been be done has have had can could would please tell show list find so now right "
-    "currently current still any anything about time amount money big large go went account "
-    "accounts hey roughly exactly just actually again together see saw take took use used "
-    "everything stuff thing things"
-)
-_THINGS = {word for word, cue in CUES.items() if cue in ("thing", "fee", "trip")}
-_MODIFIERS = {"income", "transfer", "payment", "balance", "deposit", "refund", "purchase"}
-_BEYOND = _words(
-    "not no never besides but other mean median per each every most least top second third "
-    "previous next will should if why percent percentage difference day days week weeks didnt "
-    "dont havent"
-)
-GRAMMAR = {"", *CUES, *_LEADS, *_LINKS, *_FILLERS, *_BEYOND}
+_LONGEST_NAME = 8
+"""In words."""
+_TOKEN = re.compile(rf"\w+(?::[\w-]+)+|{WORD.pattern}|(?<= ) (?! )")
+"""An account, a word, or the gap that a period left."""
 _NUMBER = r"(\d{1,3}(?:,\d{3}){1,4}(?:\.\d\d?)?|\d{1,12}(?:[.,]\d\d?)?)(?![\w/-]|[.,]\d)"
 _SIGNS = {"over": ">", "above": ">", "more than": ">", "at least": ">=", "exactly": "="}
 _SIGNS |= {"under": "<", "below": "<", "less than": "<", "at most": "<="}
@@ -141,7 +30,7 @@ _SUBJECT = r"\b(did|does|has) (the |my |our )?(X )+"
 _UNCLEAR = {
     rf"{_SUBJECT}(spend|spent|buy|bought)\b": "The ledger does not say who spent the money.",
     r"\b(spen[dt]|earn|earned|make) (last|this) (?!in\b|on\b|at\b)\w": "Name the days, as a date.",
-    r"^when (is|are|do|does)\b": "The ledger says only what has happened.",
+    r"^when (is|are|do|does)\b(?! the latest)": "The ledger says only what has happened.",
 }
 """Patterns for a question in which each name is an X."""
 
@@ -165,7 +54,7 @@ class Phrase:
     def gist(self) -> str:
         """The "cell phone" of "cell phone bill"."""
         *first, last = self.words
-        return " ".join(first if first and last.lower() in _THINGS else self.words)
+        return " ".join(first if first and last.lower() in THINGS else self.words)
 
 
 @dataclass(frozen=True)
@@ -175,53 +64,64 @@ class Question:
     phrases: tuple[Phrase, ...]
     cues: frozenset[str]
     period: Period
-    period_lead: str
     count: int
     size: str
     currency: str
 
+    @property
+    def listed(self) -> bool:
+        return any(phrase.link == "and" for phrase in self.phrases)
 
-def parse(
-    text: str, knows: Callable[[Sequence[str]], bool], money: list[str], today: date, newest: date
-) -> Question:
-    """`knows` says whether words are one of the ledger's names. `money` has the main one first."""
-    text = " ".join(text.replace("’", "'").replace(" + ", " and ").split())
-    called = {f"{re.escape(get_currency_name(code, 1, 'en'))}s?": code for code in money}
-    for idiom, word in (_IDIOMS | called).items():
+    @property
+    def terms(self) -> list[str]:
+        return [term(word) for phrase in self.phrases for word in phrase.words]
+
+
+def parse(text: str, catalog: Catalog, today: date) -> Question:
+    size, sign, text = _take_size(_plain(text, catalog.money), catalog.money)
+    period, text = take_period(text, today, min(today, catalog.newest))
+    listed = re.sub(r"(?<=\w), (?=[\w'&]+( [\w']+)?(,| and ))", " and ", text.replace(" 's", "   "))
+    currency, words = _take_currency(_TOKEN.findall(listed), sign, bool(size), catalog)
+    count, words = _take_count(words)
+    keys = [folded(word.replace("'", "")) for word in words]
+    spans = _spans(words, _content(words, keys, catalog), catalog)
+    phrases = _phrases(words, keys, spans)
+    for span in spans:
+        keys[span] = ["X"] * len(keys[span])
+    cues = _cues(" ".join(filter(None, keys)), sum(bool(phrase.link) for phrase in phrases))
+    cues |= {*grammar.OWN_CUES, "principal"} & {word.lower() for word in words}
+    return Question(tuple(phrases), frozenset(cues), period, count, size, currency)
+
+
+def _plain(text: str, money: set[str]) -> str:
+    """With one word for each idiom, and codes for the names of the ledger's currencies."""
+    text = " ".join(text.replace("’", "'").replace(" + ", " and ").split()).rstrip("?")
+    called = {f"{re.escape(get_currency_name(code, 1, 'en'))}s?": code for code in sorted(money)}
+    for idiom, word in (grammar.IDIOMS | called).items():
         text = re.sub(rf"\b(?:{idiom})\b", word, text, flags=re.IGNORECASE)
-    size, sign, text = _take_size(text, money)
-    period, rest = take_period(text, today, newest)
-    period_lead = re.search(r"\b(\w+) {3}", f" {rest}   ")
-    rest = re.sub(r"(?<=\w), (?=[\w'&]+( [\w']+)?(,| and ))", " and ", rest.replace(" 's", "   "))
-    words = re.findall(rf"\w+(?::[\w-]+)+|{WORD.pattern}|(?<= ) (?! )", rest)
-    units = [word for word in [sign, *words] if _currencies(word, money)]
-    named = {code for unit in units for code in _currencies(unit, money) & {*money} or {unit}}
-    if size:  # "$5" is in the ledger's own dollars
-        named = named & {*money[:1]} or named
-    words, count = _take_count([word for word in words if word not in units])
-    phrases, loose = _phrases(words, knows)
-    shape = " ".join(filter(None, loose))
+    return text
+
+
+def _cues(shape: str, linked: int) -> set[str]:
+    """`shape` is the question with an X for each word of a name; `linked` phrases took a link."""
     for unclear, reason in _UNCLEAR.items():
         if re.search(unclear, shape):
             raise Declined(reason)
     # Who is named before "pay", or after "get paid", is the payer.
-    shape = re.sub(rf"{_SUBJECT}(pay|paid)\b|wagepay(?=.* X)", "earn", shape)
-    loose = shape.split()
-    links = [word for word in loose if word in _LINKS][sum(bool(p.link) for p in phrases) :]
-    if beyond := [word for word in loose if word in _BEYOND] + links:
+    words = re.sub(rf"{_SUBJECT}(pay|paid)\b|wagepay(?=.* X)", "earn", shape).split()
+    spare_links = [word for word in words if word in LINKS][linked:]
+    if beyond := [word for word in words if word in grammar.BEYOND] + spare_links:
         raise Declined(f"{beyond[0]!r} asks for more than one sum or look-up.")
-    if len(named) > 1:
-        raise Declined(f"Name one currency: {' or '.join(sorted(named))}.")
-    cues = {CUES[word] for word in loose if word in CUES} | (_KEPT & set(map(str.lower, words)))
-    lead = period_lead[1].lower() if period_lead else ""
-    return Question(tuple(phrases), frozenset(cues), period, lead, count, size, "".join(named))
+    cues = {CUES[word] for word in words if word in CUES}
+    # In "how much did I get when I sold it", no date is asked for.
+    return cues - {"when"} if "how much" in shape else cues
 
 
-def _currencies(word: str, money: list[str]) -> set[str]:
-    return {word.upper()} & {*money} or currencies(word)
+def _currencies(word: str, money: set[str]) -> set[str]:
+    return {word.upper()} & money or currencies(word)
 
 
-def _take_size(text: str, money: list[str]) -> tuple[str, str, str]:
+def _take_size(text: str, money: set[str]) -> tuple[str, str, str]:
     """The comparison, its currency sign, and the text without them."""
     for match in _AMOUNT.finditer(text):
         compare, sign, digits, unit = (part or "" for part in match.groups())
@@ -234,65 +134,96 @@ def _take_size(text: str, money: list[str]) -> tuple[str, str, str]:
     return "", "", text
 
 
-def _take_count(words: list[str]) -> tuple[list[str], int]:
+def _take_currency(
+    words: list[str], sign: str, sized: bool, catalog: Catalog
+) -> tuple[str, list[str]]:
+    units = [word for word in [sign, *words] if _currencies(word, catalog.money)]
+    codes: set[str] = set()
+    for unit in units:
+        codes |= _currencies(unit, catalog.money) & catalog.money or {unit}
+    if sized and catalog.main in codes:  # "$5" is in the ledger's own dollars
+        codes = {catalog.main}
+    if len(codes) > 1:
+        raise Declined(f"Name one currency: {' or '.join(sorted(codes))}.")
+    return "".join(codes), [word for word in words if word not in units]
+
+
+def _take_count(words: list[str]) -> tuple[int, list[str]]:
     """The 3 of "last 3" or "three largest"."""
     for at, word in enumerate(words):
         count = int(word) if re.fullmatch("[0-9]{1,2}", word) else COUNTS.get(word.lower())
         beside = {CUES.get(other.lower()) for other in words[max(at - 1, 0) : at + 2]}
         if count and beside & {"latest", "earliest", "largest", "smallest"}:
-            return words[:at] + words[at + 1 :], count
-    return words, 1
+            return count, words[:at] + words[at + 1 :]
+    return 1, words
 
 
-def _content(
-    words: list[str], keys: list[str], knows: Callable[[Sequence[str]], bool]
-) -> list[bool]:
+def _content(words: list[str], keys: list[str], catalog: Catalog) -> list[bool]:
     """Which words must name something. Words of grammar do too, in the place of a name."""
-    content = [key not in GRAMMAR for key in keys]
-    for at, (before, key) in enumerate(zip(["", *keys], keys, strict=False)):
-        modifies = key in _MODIFIERS | _THINGS and any(content[at + 1 : at + 2])
-        placed = before == "at" or keys[at + 1 : at + 2] == ["account"]  # "current account"
-        called = words[at].istitle() if before == "with" else placed and key[3:] and knows([key])
-        # "Phone bill" and "trip to Rome" are one name, but "food on holiday" is two.
-        near = [n for n, other in enumerate(keys) if n == at or other not in {"", *_FILLERS}]
-        after = [n for n in near if n > at][:2]
-        owned = any(content[n] for n in [n for n in near if n < at][-1:]) or (
-            len(after) == 2 and keys[after[0]] in _LEADS and content[after[1]]
+    content = [key not in grammar.GRAMMAR for key in keys]
+    padded = ["", *keys, ""]
+    for at, key in enumerate(keys):
+        before, after = padded[at], padded[at + 2]
+        opens = after not in grammar.GRAMMAR
+        placed = len(key) > 3 and (before == "at" or after == "account")
+        content[at] |= (
+            (opens and key in grammar.MODIFIERS)
+            or (before == "with" and words[at].istitle())  # "dinner with Bill"
+            or (placed and (opens or catalog.knows([key])))  # "at Just Tyres", "current account"
+            or (key in THINGS and not _beside_name(at, keys, content))
         )
-        content[at] |= bool(modifies or called or (key in _THINGS and not owned))
     return content
 
 
-def _phrases(
-    words: list[str], knows: Callable[[Sequence[str]], bool]
-) -> tuple[list[Phrase], list[str]]:
-    """The phrases, and the words with an X for each that is not left to grammar."""
-    keys = [folded(word.replace("'", "")) for word in words]
-    content, spans, free = _content(words, keys, knows), [], [True] * len(words)
-    for length in range(min(len(words), 8), 0, -1):  # the longest names first
+def _beside_name(at: int, keys: list[str], content: list[bool]) -> bool:
+    """Both "phone bill" and "trip to Rome" have one name, but "food on holiday" has two."""
+    said = [place for place, key in enumerate(keys) if key and key not in FILLERS]
+    before, after = said[: said.index(at)], said[said.index(at) + 1 :]
+    if before and content[before[-1]]:
+        return True
+    return len(after) > 1 and keys[after[0]] in LEADS and content[after[1]]
+
+
+def _spans(words: list[str], content: list[bool], catalog: Catalog) -> list[slice]:
+    """The longest names that the ledger knows, and each other word of content by itself."""
+
+    def is_name(span: slice) -> bool:
+        if catalog.knows(words[span]):
+            return True
+        # "Date night" is a narration, but "card payment" is about a card.
+        known = (catalog.knows([word]) for word in compress(words[span], content[span]))
+        return not any(known) and catalog.is_narration(words[span])
+
+    spans, free = [], [not word.isspace() for word in words]
+    for length in range(min(len(words), _LONGEST_NAME), 0, -1):
         for start in range(len(words) - length + 1):
             span = slice(start, start + length)
-            usable = all(free[span]) and any(content[span]) and all(keys[span])
-            if usable and (length == 1 or knows(words[span])):
+            if all(free[span]) and any(content[span]) and (length == 1 or is_name(span)):
                 spans.append(span)
                 free[span] = [False] * length
+    return sorted(spans, key=lambda span: span.start)
+
+
+def _phrases(words: list[str], keys: list[str], spans: list[slice]) -> list[Phrase]:
+    """Spans that touch are one phrase. What stands between two gives the lead and the link."""
     phrases: list[Phrase] = []
     end = 0
-    for span in sorted(spans, key=lambda span: span.start):
-        gap = [key for key in keys[end : span.start] if key not in _FILLERS]
-        lead = "".join({*gap[-1:]} & {*_LEADS, "pay", "paid", "spend", "spent"})
-        phrase, said = (
-            Phrase(tuple(words[span]), lead),
-            [k for k in gap if k not in _LEADS | _THINGS],
-        )
+    for span in spans:
+        gap = [key for key in keys[end : span.start] if key not in FILLERS]
+        phrase = Phrase(tuple(words[span]), _lead(gap))
+        links = [key for key in gap if key not in LEADS | THINGS]
         if phrases and span.start == end:
             last = phrases.pop()
             parts = (*(last.parts or [last]), phrase)
             phrase = replace(last, words=last.words + phrase.words, parts=parts)
-        elif said[-1:] == ["excluding"]:
+        elif links[-1:] == ["excluding"]:
             phrase = replace(phrase, link="excluding")
-        elif phrases and len(said) == 1 and said[0] in _LINKS:
-            phrase = replace(phrase, lead=lead or phrases[-1].lead, link="and")
+        elif phrases and len(links) == 1 and links[0] in LINKS:
+            phrase = replace(phrase, lead=phrase.lead or phrases[-1].lead, link="and")
         phrases.append(phrase)
         end = span.stop
-    return phrases, [key if loose else "X" for key, loose in zip(keys, free, strict=True)]
+    return phrases
+
+
+def _lead(gap: Sequence[str]) -> str:
+    return gap[-1] if gap and gap[-1] in {*LEADS, "pay", "paid", "spend", "spent"} else ""

@@ -68,30 +68,29 @@ class Shapes:
         weight = amount.replace("units(position)", "weight")
         return f"convert({weight}, {self.main!r}, date)" if self.main else amount
 
-    def select(self, found: Postings, period: Period, listed: bool) -> list[Reading]:
-        """`listed` says that the question lists several names."""
+    def select(self, found: Postings, period: Period) -> list[Reading]:
         cues, where = self.question.cues, " AND ".join([*found.where, self.dates(period)])
+        doubt = "Of a list, ask for the totals." if self.question.listed or period.parts else ""
         if "average" in cues:
             readings = self._averages(found, where, period)
         elif cues & {"breakdown", *GROUPS} or ("who" in cues and not self.pick):
             readings = self._groups(found, where)
-        elif reading := self._entries(found, where, listed):
+        elif reading := self._entries(found, where):
             readings = [reading]
         else:
-            number, currency = _split(found.amount)
-            parts = (*((str(part), self.dates(part)) for part in period.parts), *found.parts)
-            columns = [f"{currency} AS currency".removeprefix("currency AS ")]
-            columns.append(f"sum({number}) AS {found.noun}")
-            for title, condition in parts:
-                quoted = title.replace('"', "'")
-                sign = "-" * (title == "refunded")
-                columns.append(f'{sign}sum({number} * int({condition})) AS "{quoted}"')
-            query = f"SELECT {', '.join(columns)} WHERE {where} GROUP BY 1"
-            readings, listed = [Reading(f"the total {found.noun}", query)], False
-            period = Period()
-        doubt = "Of a list, ask for the totals." * (listed or bool(period.parts))
+            readings, doubt = [self._total(found, where, period)], ""
         ever = f"SELECT date WHERE {' AND '.join(found.where)} LIMIT 1"
         return [replace(r, doubt=found.doubt or r.doubt or doubt, ever=ever) for r in readings]
+
+    def _total(self, found: Postings, where: str, period: Period) -> Reading:
+        number, currency = _split(found.amount)
+        columns = [f"{currency} AS currency".removeprefix("currency AS ")]
+        columns.append(f"sum({number}) AS {found.noun}")
+        for title, condition in (*((str(p), self.dates(p)) for p in period.parts), *found.parts):
+            sign, quoted = "-" if title == "refunded" else "", title.replace('"', "'")
+            columns.append(f'{sign}sum({number} * int({condition})) AS "{quoted}"')
+        query = f"SELECT {', '.join(columns)} WHERE {where} GROUP BY 1"
+        return Reading(f"the total {found.noun}", query)
 
     def _averages(self, found: Postings, where: str, period: Period) -> list[Reading]:
         """Of an entry or of a month, or both if the question does not say which."""
@@ -140,52 +139,74 @@ class Shapes:
         queries = (f"SELECT {key} AS {by}, {rest}" for key in keys)
         return [Reading(text, query, doubt, compared=compared) for query in queries]
 
-    def _entries(self, found: Postings, where: str, listed: bool) -> Reading | None:
+    def _entries(self, found: Postings, where: str) -> Reading | None:
         """A count of entries, or a figure for each of some. None if a plain total is asked for."""
-        noun, size, cues, pick = found.noun, self.question.size, self.question.cues, self.pick
-        total, doubt, usual, compared = f"sum({_split(found.amount)[0]})", "", "", ""
-        each = f"SELECT date, sum({found.amount}) AS {noun}, description WHERE {where}"
-        counted = "count" in cues or ("many" in cues and "units" not in cues)
+        noun, size, cues = found.noun, self.question.size, self.question.cues
+        if "count" in cues or ("many" in cues and "units" not in cues):
+            return self._count(found, where)
+        if self.pick in ("largest", "smallest"):
+            return self._by_size(found, where)
+        if self.pick:
+            return self._by_date(found, where, self.pick)
         one = "present" in cues or (cues & {"bill", "payment"} and "spend" not in cues)
         habit = one and self.question.period == Period() and not cues & {"total", "many", "when"}
-        if not (pick or size or counted) and (habit or "monthly" in cues):
-            pick = "latest"
-            usual = f"{each} GROUP BY {_ENTRY} HAVING {total} > 0 ORDER BY date DESC LIMIT 3"
-            if listed or (noun == "earned" and "monthly" not in cues):
-                doubt = "Name a period, or ask for the latest."
-        # A refund is no bill.
-        bills = noun in ("spent", "paid") and "entry" not in cues and (pick or counted)
-        tests = [size] * bool(size) + ["> 0"] * bool(bills or pick in ("largest", "smallest"))
-        group = f" GROUP BY {_ENTRY}" + " HAVING " * bool(tests)
-        group += " AND ".join(f"{total} {test}" for test in tests)
+        if not size and (habit or "monthly" in cues):  # "what is my rent"
+            usual = f"{self._each(found, where, positive=True)} ORDER BY date DESC LIMIT 3"
+            unsure = self.question.listed or (noun == "earned" and "monthly" not in cues)
+            doubt = "Name a period, or ask for the latest." if unsure else ""
+            return replace(self._by_date(found, where, "latest"), doubt=doubt, usual=usual)
+        each = self._each(found, where, positive=False)
+        if cues & {"when", "which"} or size[:1] == "=" or found.apart or (size and "entry" in cues):
+            doubt = "Say which entry." if "which" in cues and not (size or "entry" in cues) else ""
+            return Reading(self._text("each entry"), f"{each} ORDER BY date DESC", doubt)
+        query = f"SELECT sum({noun}) AS {noun} FROM ({each})"
+        return Reading(self._text(f"the total {noun}"), query) if size else None
+
+    def _each(self, found: Postings, where: str, positive: bool, columns: str = "") -> str:
+        """A row for each entry of the size that was asked for."""
+        tests = filter(None, [self.question.size, "> 0" if positive else ""])
+        having = " AND ".join(f"sum({_split(found.amount)[0]}) {test}" for test in tests)
+        columns = columns or f"date, sum({found.amount}) AS {found.noun}, description"
+        query = f"SELECT {columns} WHERE {where} GROUP BY {_ENTRY}"
+        return f"{query} HAVING {having}" if having else query
+
+    def _bills(self, found: Postings) -> bool:
+        """Whether to pass over refunds."""
+        return found.noun in ("spent", "paid") and "entry" not in self.question.cues
+
+    def _text(self, text: str) -> str:
+        return f"{text}, each {self.question.size}" if self.question.size else text
+
+    def _picked(self, pick: str) -> str:
         count = self.question.count
-        text = f"the {pick} {'entry' if count == 1 else f'{count} entries'}"
-        if counted:
-            text, query = "the count of entries", f"SELECT count(*) AS entries FROM ({each}{group})"
-            if not (size or cues & {"count", "pay", "refund", *_ONE}):
-                doubt = "The ledger counts entries, and not things."
-            elif self.pick or "monthly" in cues:
-                doubt = "A count is of all the entries in one period."
-        elif pick in ("largest", "smallest"):
-            worth = self.converted(found.amount)
-            compared = f"SELECT DISTINCT currency({worth}) WHERE {where}"
-            query = f"{each}{group} ORDER BY sum(number({worth})) {ORDERS[pick]} LIMIT {count}"
-            named = self.question.phrases
-            if ("topmost" if named else "expense") in cues and not cues & _ONE:
-                doubt = "Say whether of transactions, of payees or of categories."
-        elif pick:  # with every other entry of the last day
-            days = f"SELECT date WHERE {where}{group} ORDER BY date {ORDERS[pick]} LIMIT {count}"
-            query = f"{each} AND date IN ({days}){group} ORDER BY date {ORDERS[pick]}"
-        elif (
-            cues & {"when", "which"} or size[:1] == "=" or found.apart or (size and "entry" in cues)
-        ):
-            text, query = "each entry", f"{each}{group} ORDER BY date DESC"
-            doubt = "Say which entry." * ("which" in cues and not size and "entry" not in cues)
-        elif size:
-            text, query = f"the total {noun}", f"SELECT sum({noun}) AS {noun} FROM ({each}{group})"
-        else:
-            return None
-        return Reading(text + f", each {size}" * bool(size), query, doubt, "", usual, compared)
+        return self._text(f"the {pick} entry" if count == 1 else f"the {pick} {count} entries")
+
+    def _count(self, found: Postings, where: str) -> Reading:
+        cues, doubt = self.question.cues, ""
+        if not (self.question.size or cues & {"count", "pay", "refund", *_ONE}):
+            doubt = "The ledger counts entries, and not things."
+        elif self.pick or "monthly" in cues:
+            doubt = "A count is of all the entries in one period."
+        query = f"SELECT count(*) AS entries FROM ({self._each(found, where, self._bills(found))})"
+        return Reading(self._text("the count of entries"), query, doubt)
+
+    def _by_size(self, found: Postings, where: str) -> Reading:
+        cues, worth, doubt = self.question.cues, self.converted(found.amount), ""
+        if ("topmost" if self.question.phrases else "expense") in cues and not cues & _ONE:
+            doubt = "Say whether of transactions, of payees or of categories."
+        elif "monthly" in cues and not cues & _ONE:
+            doubt = "That may be one entry, or the total of a month. Ask which month."
+        order = f"ORDER BY sum(number({worth})) {ORDERS[self.pick]} LIMIT {self.question.count}"
+        query = f"{self._each(found, where, positive=True)} {order}"
+        compared = f"SELECT DISTINCT currency({worth}) WHERE {where}"
+        return Reading(self._picked(self.pick), query, doubt, compared=compared)
+
+    def _by_date(self, found: Postings, where: str, pick: str) -> Reading:
+        """The latest or earliest, with every other entry of the same day."""
+        order, bills = f"ORDER BY date {ORDERS[pick]}", self._bills(found)
+        days = f"{self._each(found, where, bills, 'date')} {order} LIMIT {self.question.count}"
+        each = self._each(found, f"{where} AND date IN ({days})", bills)
+        return Reading(self._picked(pick), f"{each} {order}")
 
 
 def _split(amount: str) -> tuple[str, str]:

@@ -3,7 +3,6 @@
 import os
 import re
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import date
 from decimal import Decimal
@@ -14,6 +13,9 @@ from midsight.ledger import cells, headers
 from midsight.ledger.balances import Column, best_fit
 from midsight.ledger.table import Table, read_table
 from midsight.ledger.terms import folded
+
+_FRACTION = re.compile(r"\W*\d+(?:[ ,.']\d{3})*[.,]\d+(?:[Ee][-+]?\d+)?\W*")
+"""A cell that is meant as an amount, unlike a date or a reference number."""
 
 
 @dataclass(frozen=True)
@@ -134,14 +136,7 @@ def _checked(
     table: Table, amounts: list[Decimal], mark: str | None, given: dict[str, str], notes: list[str]
 ) -> Column:
     """The amounts as a running balance shows them to be. Adds to `notes` what it changed."""
-    numbers: dict[str, Column] = {}
-    for title, texts in table.spare.items():
-        filled = [(at, text) for at, text in enumerate(texts) if text.strip("-–")]
-        with suppress(InputError):
-            values = cells.read_column(filled, "amount", mark, "")
-            if any(values):
-                read = dict(zip(dict(filled), values, strict=True))
-                numbers[title] = list(map(read.get, range(len(texts))))
+    numbers = _spare_numbers(table, mark, notes)
     own, fee, balance = (table.title(role) for role in (table.money[0], "fee", "balance"))
     if fee in numbers and "fee" in given:
         amounts = [a - abs(f or Decimal(0)) for a, f in zip(amounts, numbers.pop(fee), strict=True)]
@@ -166,6 +161,26 @@ def _checked(
     if unused := [t for t, c in numbers.items() if t != balance and any(n and n % 1 for n in c)]:
         notes.append(f"The amounts are from {own}. Not used: {', '.join(unused)}.")
     return amounts
+
+
+def _spare_numbers(table: Table, mark: str | None, notes: list[str]) -> dict[str, Column]:
+    """The other columns of numbers. One that cannot be read may be the amount, so it is noted."""
+    numbers: dict[str, Column] = {}
+    for title, texts in table.spare.items():
+        column = [(line, text) for (line, _), text in zip(table.rows, texts, strict=True)]
+        filled = [(line, text) for line, text in column if text.strip("-–")]
+        try:
+            values = cells.read_column(filled, "amount", mark, table.name)
+        except InputError as error:
+            if any(_FRACTION.fullmatch(text) for text in texts):
+                if title == table.title("fee"):
+                    raise
+                notes.append(f"The numbers in {title} were not used: {error}")
+            continue
+        if any(values):
+            read = dict(zip(dict(filled), values, strict=True))
+            numbers[title] = [read.get(line) for line, _ in column]
+    return numbers
 
 
 def _signed(table: Table, amounts: list[Decimal], signed: Column) -> Column:

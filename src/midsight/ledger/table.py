@@ -122,7 +122,8 @@ def _text(path: Path) -> str:
         raise InputError(f"The statement {path} does not exist, or is not a file.")
     if path.stat().st_size > MAX_BYTES:
         raise InputError(f"The statement {path} is over {MAX_BYTES >> 20} MiB. Split it by year.")
-    return UnicodeDammit(path.read_bytes(), user_encodings=["utf-8", "cp1252"]).unicode_markup or ""
+    raw = path.read_bytes() or b" "  # Beautiful Soup logs a warning about no bytes
+    return UnicodeDammit(raw, user_encodings=["utf-8", "cp1252"]).unicode_markup or ""
 
 
 def _split(text: str, delimiter: str, name: str, limit: int | None = None) -> _Rows:

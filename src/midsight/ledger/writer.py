@@ -11,7 +11,7 @@ from midsight.core.errors import InputError
 from midsight.core.model import Request
 from midsight.core.prompt import Message
 from midsight.ledger import bql
-from midsight.ledger.names import Names
+from midsight.ledger.catalog import Catalog
 from midsight.ledger.terms import terms
 
 if TYPE_CHECKING:
@@ -28,7 +28,7 @@ Reply with the query alone. If the names do not settle the question, reply UNSUR
 _WITH_SETTINGS = ("round", "convert", "value", "only", "root", "date_trunc", "date_part")
 
 
-def write_query(reader: "Reader", question: str, names: Names, today: date) -> str:
+def write_query(reader: "Reader", question: str, names: Catalog, today: date) -> str:
     if reader.model is None:
         raise InputError("It was loaded with scoring_only=True, so it cannot write.")
     asked = set(terms(question))
