@@ -266,6 +266,61 @@ def test_readings_that_differ_are_listed_and_not_answered(write, question, statu
     assert [one.rows[0][1].split()[0] for one in answer.readings or [answer]] == figures
 
 
+HOUSEHOLD = """
+2024-01-01 * "Opening"
+  Assets:House  9000 USD
+  Liabilities:Mortgage  -7000 USD
+  Liabilities:Boat  -500 USD
+  Equity:Opening
+2024-01-05 * "Bistro" "Date night"
+  Expenses:Food  30 USD
+  Assets:Bank
+2024-02-05 * "Bistro" "Date night"
+  Expenses:Food  40 USD
+  Assets:Bank
+2024-02-06 * "Arms" "Quiz night"
+  Expenses:Food  9 USD
+  Assets:Bank
+2024-02-07 * "Broker" ""
+  Assets:Broker:IDX  3 IDX {100 USD}
+  Assets:Bank
+2024-03-07 * "Broker" ""
+  Assets:Broker:IDX  -1 IDX {100 USD} @ 120 USD
+  Assets:Bank  120 USD
+  Income:Gains
+2024-03-07 price IDX 120 USD
+2024-03-08 * "Bills"
+  Expenses:Car:Insurance  50 USD
+  Expenses:Tax:NationalInsurance  200 USD
+  Assets:Bank
+"""
+
+
+@pytest.mark.parametrize(
+    ("question", "says"),
+    [
+        ("how much did date nights cost in 2024", "Spent 70 USD"),
+        ("what'd we spend on food the month before last", "Spent 49 USD"),
+        ("what I ended up paying for food over the whole of 2024, pls", "Spent 79 USD"),
+        ("when's the last time I paid Bistro", "2024-02-05"),
+        ("NI in 2024", "Spent 200 USD"),
+        ("what is my house worth", "Held 9000 USD"),
+        ("how much is an IDX share worth", "price 120 USD"),
+        ("how much did I get when I sold IDX", None),
+        ("how much do I owe on the house", None),
+        ("what is my boat worth", None),
+        ("how much did I spend on insurance", None),
+        ("the least I spent on food in a month", None),
+        ("how much did I spend at just food", None),
+        ("what did I spend on food before tax", None),
+    ],
+)
+def test_a_word_is_taken_in_its_place(write, question, says):
+    answer = open_ledger(write(HOUSEHOLD)).ask(question, today=TODAY)
+    assert (answer.status == "answered") == bool(says)
+    assert not says or says in answer.text
+
+
 def test_the_query_shown_gives_the_figure_in_beanquery_itself(capsys):
     assert main(["ledger", str(MAIN), "How much did I pay Norvik in 2024?", "--json"]) == 0
     answer = json.loads(capsys.readouterr().out)

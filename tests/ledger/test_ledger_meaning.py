@@ -25,3 +25,37 @@ def test_an_account_is_taken_for_its_synonym_and_not_for_a_part_or_a_whole(phras
     answer = open_ledger(MAIN).ask(f"how much did I spend on {phrase}")
     assert (answer.status == "answered") == bool(figure)
     assert not figure or figure in answer.text
+
+
+HOME = """
+2024-01-01 * "Opening"
+  Liabilities:Mortgage  -7000 USD
+  Equity:Opening
+2024-01-02 * "Costco" ""
+  Expenses:Auto:Fuel  40 USD
+  Expenses:Food:Coffee  5 USD
+  Assets:Bank
+2024-01-03 * "Utilico" ""
+  Expenses:Utilities:Gas  70 USD
+  Expenses:Utilities:Electricity  90 USD
+  Expenses:Medical:Dentist  60 USD
+  Assets:Bank
+"""
+
+
+@pytest.mark.parametrize(
+    ("question", "figure"),
+    [
+        ("costco gas in 2024", "40 USD"),
+        ("what did we spend on power", "90 USD"),
+        ("what did we pay the electrician", None),
+        ("what did we spend on premium fuel", None),
+        ("what did we spend on a coffee machine", None),
+        ("what did we spend on dental insurance", None),
+        ("what was the original mortgage", None),
+    ],
+)
+def test_no_word_of_a_phrase_is_passed_over(write, question, figure):
+    answer = open_ledger(write(HOME)).ask(question)
+    assert (answer.status == "answered") == bool(figure)
+    assert not figure or figure in answer.text

@@ -251,6 +251,16 @@ def test_a_missing_row_and_an_unused_column_are_noted(tmp_path):
     assert "column 3 (Dij)" in read(tmp_path, "Date,Amount,Dij\n2024-03-04,-9,1.50").notes[0]
 
 
+@pytest.mark.parametrize("cell", ["#DIV/0!", "n/a", "1.0E+03"])
+def test_a_column_of_numbers_that_cannot_be_read_is_reported(tmp_path, cell):
+    rows = f"2024-03-01,{cell},1250.00\n2024-03-04,-600.00,650.00"
+    (note,) = read(tmp_path, f"Date,Movement,Sum\n{rows}").notes
+    assert "(Movement) were not used" in note
+    assert f"csv:2: cannot read the amount {cell!r}" in note
+    with pytest.raises(InputError, match="csv:2: cannot read the amount"):
+        read(tmp_path, f"Date,Fee,Amount\n{rows}")
+
+
 def test_unknown_direction_marks_are_caught_by_the_ledger(tmp_path):
     text = "Date,Amount,Irany\n2024-03-15,2100.00,J\n2024-03-20,64.30,T\n"
     with pytest.raises(InputError, match="the ledger has line 3 with the other"):

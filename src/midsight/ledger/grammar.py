@@ -1,5 +1,10 @@
 """The words that shape a question. What money went on is never listed: the ledger names that."""
 
+
+def _words(text: str) -> set[str]:
+    return set(text.split())
+
+
 _CUES = {
     "spend": "spend spends spent spending cost costs expense expenses expenditure outgoings buy "
     "bought purchased purchase purchases charge charged charges billed",
@@ -47,7 +52,7 @@ _CUES = {
 }
 CUES = {word: cue for cue, words in _CUES.items() for word in words.split()}
 
-OWN_CUES = {"networth", "payment", "payoff", "bill", "wagepay", "topmost", "expense", "debt"}
+OWN_CUES = _words("networth payment payoff bill wagepay topmost expense debt principal share")
 """Words that are also cues by themselves."""
 
 THINGS = {word for word, cue in CUES.items() if cue in ("thing", "fee", "trip")}
@@ -103,10 +108,6 @@ IDIOMS = {
 """Turns of phrase, and the word that stands for each. They are replaced in this order."""
 
 
-def _words(text: str) -> set[str]:
-    return set(text.split())
-
-
 LEADS = _words("at on for in from to into with using of by during throughout toward towards")
 LINKS = _words("and or vs versus than compared excluding")
 FILLERS = _words(
@@ -119,7 +120,7 @@ FILLERS = _words(
 BEYOND = _words(
     "not no never besides but other mean median per each every most least top second third "
     "previous next will should if why percent percentage difference day days week weeks didnt "
-    "dont havent"
+    "dont havent before after since until ago"
 )
 """A question with one of these left over is declined."""
 

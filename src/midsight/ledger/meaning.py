@@ -81,7 +81,8 @@ class _Judge:
 
     def one_kind(self, account: str) -> bool:
         """However alike, Coffee is no "coffee machine", and Electricity is no "electrician"."""
-        if max(self.part(account, of=self.phrase.split()[-1])) < _POSSIBLE:
+        words = self.phrase.split()
+        if len(words) > 1 and any(max(self.part(account, of=word)) < _FAIR for word in words):
             return False
         if self.roots[account] == "expenses" and _person(self.phrase) >= _CERTAIN:
             return _person(_labels(account)[0]) >= _LIKELY

@@ -120,8 +120,12 @@ class Names(Catalog):
         if any(self._is_proper(part, roots) for part in phrase.parts):
             return []
         doubt = f"No name in the ledger surely means {str(phrase)!r}."
-        meant = self._meant(phrase, roots).items()
-        return _each_and_all([self.named([a], "" if sure else doubt) for a, sure in meant], doubt)
+        meant = self._meant(phrase, roots)
+        # The models cannot tell "pension pot" from "pension forecast", as they can with expenses.
+        if any(self.spelled(self.keys(part.words), FUNDS) for part in phrase.parts):
+            meant |= {account: False for account in meant if self.root(account) in FUNDS}
+        found = [self.named([account], "" if sure else doubt) for account, sure in meant.items()]
+        return _each_and_all(found, doubt)
 
     def _is_proper(self, phrase: Phrase, roots: Collection[str]) -> bool:
         """Whether it names a payee or a tag, and no account."""

@@ -89,7 +89,7 @@ def parse(text: str, catalog: Catalog, today: date) -> Question:
     for span in spans:
         keys[span] = ["X"] * len(keys[span])
     cues = _cues(" ".join(filter(None, keys)), sum(bool(phrase.link) for phrase in phrases))
-    cues |= {*grammar.OWN_CUES, "principal"} & {word.lower() for word in words}
+    cues |= grammar.OWN_CUES & {word.lower() for word in words}
     return Question(tuple(phrases), frozenset(cues), period, count, size, currency)
 
 

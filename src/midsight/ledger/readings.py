@@ -167,7 +167,7 @@ class Readings:
         holding = bool(kinds) and kinds <= {*FUNDS, "commodity"}
         moment = period.closing or period.first in (date.min, period.last)
         listing = self.pick or self.question.size or self.cues & {"entry", "count", "when", "get"}
-        if "price" in self.cues and kinds == {"commodity"}:
+        if ("price" in self.cues or self.cues >= {"share", "worth"}) and kinds == {"commodity"}:
             return [self._price(next(name for name in names if name.kind), period)]
         if self.flow in _STANDING or (not self.flow and holding and moment and not listing):
             return [self._balance(names, kinds, period)]

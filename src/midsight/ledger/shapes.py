@@ -20,7 +20,7 @@ _ENTRY = "date, description, entry_meta('filename'), entry_meta('lineno')"
 
 @dataclass(frozen=True)
 class Reading:
-    """`ever` has a row if the names go together at any date. `usual` lists the last amounts.
+    """`ever` has a row if the names go together at any date. `usual` lists amounts that recur.
 
     `compared` lists the currencies of amounts that are put in order.
     """
@@ -151,7 +151,9 @@ class Shapes:
         one = "present" in cues or (cues & {"bill", "payment"} and "spend" not in cues)
         habit = one and self.question.period == Period() and not cues & {"total", "many", "when"}
         if not size and (habit or "monthly" in cues):  # "what is my rent"
-            usual = f"{self._each(found, where, positive=True)} ORDER BY date DESC LIMIT 3"
+            usual = f"{self._each(found, where, positive=True)} ORDER BY date DESC"
+            if self.question.period == Period():
+                usual += " LIMIT 3"
             unsure = self.question.listed or (noun == "earned" and "monthly" not in cues)
             doubt = "Name a period, or ask for the latest." if unsure else ""
             return replace(self._by_date(found, where, "latest"), doubt=doubt, usual=usual)
