@@ -312,6 +312,8 @@ HOUSEHOLD = """
         ("how much did I spend on insurance", None),
         ("the least I spent on food in a month", None),
         ("how much did I spend at just food", None),
+        ("how much did I spend on that", None),
+        ("how much did I pay in IT costs", None),
         ("what did I spend on food before tax", None),
     ],
 )

@@ -62,7 +62,7 @@ MODIFIERS = {"income", "transfer", "payment", "balance", "deposit", "refund", "p
 """Before another word these are part of a name, as in "income tax"."""
 
 IDIOMS = {
-    r"(what|when|where|who|how|that|it)'?s": r"\1 is",
+    r"(what|when|where|who|how)'?s": r"\1 is",
     r"(what|when|where|who|how)'d": r"\1 did",
     r"(i|we)('?ve|'m|'re)|im": "we",
     r"^(i|do you|can you|could you)\b[\w' ]{0,16} (know|check|find out|see)": "show",

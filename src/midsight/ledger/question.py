@@ -30,6 +30,7 @@ _SUBJECT = r"\b(did|does|has) (the |my |our )?(X )+"
 _UNCLEAR = {
     rf"{_SUBJECT}(spend|spent|buy|bought)\b": "The ledger does not say who spent the money.",
     r"\b(spen[dt]|earn|earned|make) (last|this) (?!in\b|on\b|at\b)\w": "Name the days, as a date.",
+    r"\b(on|at|for) (it|this|that)$": "Name what the money went on.",
     r"^when (is|are|do|does)\b(?! the latest)": "The ledger says only what has happened.",
 }
 """Patterns for a question in which each name is an X."""
@@ -161,14 +162,15 @@ def _take_count(words: list[str]) -> tuple[int, list[str]]:
 def _content(words: list[str], keys: list[str], catalog: Catalog) -> list[bool]:
     """Which words must name something. Words of grammar do too, in the place of a name."""
     content = [key not in grammar.GRAMMAR for key in keys]
-    padded = ["", *keys, ""]
+    padded, shouted = ["", *keys, ""], 2 * sum(map(str.isupper, words)) > len(words)
     for at, key in enumerate(keys):
         before, after = padded[at], padded[at + 2]
         opens = after not in grammar.GRAMMAR
-        placed = len(key) > 3 and (before == "at" or after == "account")
+        placed = len(key) > 3 and key != "that" and (before == "at" or after == "account")
         content[at] |= (
             (opens and key in grammar.MODIFIERS)
             or (before == "with" and words[at].istitle())  # "dinner with Bill"
+            or (len(key) == 2 and words[at].isupper() and not shouted)  # "IT costs"
             or (placed and (opens or catalog.knows([key])))  # "at Just Tyres", "current account"
             or (key in THINGS and not _beside_name(at, keys, content))
         )
