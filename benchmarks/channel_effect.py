@@ -9,7 +9,6 @@ import midsight
 from midsight.data.load import load_examples
 from midsight.fixes.channel import Channel
 from midsight.fixes.channel_search import answer_loss
-from midsight.report.figures import number
 from midsight.studies import stats
 from midsight.text.matching import holds_answer
 
@@ -34,7 +33,7 @@ def main(model, data, documents, questions):
         right.append([holds_answer(reply.text, [answer]) for reply in reader.reply(case, plans)])
     if right:
         before, after = zip(*right, strict=True)
-        print(f"Answer loss: {number(stats.mean(changes).json(), '+.3f')} nats a token.")
+        print(f"Answer loss: {stats.number(stats.mean(changes).json(), '+.3f')} nats a token.")
         print(f"Accuracy without: {stats.percent(stats.proportion(before).json())}")
         print(f"Accuracy with: {stats.percent(stats.proportion(after).json())}")
         print(f"Difference: {stats.points(stats.difference(after, before).json())}, n={len(right)}")

@@ -87,11 +87,11 @@ def simulate(trials, questions, accuracy, seed=0, sure=False, **model):
         table = answers(rng, questions, accuracy, **model)
         if sure:
             verdict, spent = until_sure(rng, table)
-            calls.append((verdict.name, spent))
+            calls.append((verdict["verdict"], spent))
         else:
             verdict = judge(table, range(1, len(accuracy) + 1), DEFAULT_MARGIN)
-        size = verdict.facts.get("bias", {}).get("size")
-        counts[verdict.name] += 1
+        size = verdict["bias"] and verdict["bias"]["size"]
+        counts[verdict["verdict"]] += 1
         counts["covered"] += not size or size["low"] <= truth <= size["high"]
         counts["gap"] += np.ptp(table.mean(0))
     return Counter({name: count / trials for name, count in counts.items()} | {"calls": calls})
@@ -185,7 +185,7 @@ def kept(trials, questions):
     for _ in range(trials):
         both = answers(rng, questions, np.repeat([0.58, 0.75], [5, 1]))
         scores = {"none": both[:, :5], "given": both[:, [5] * 5]}
-        count += choose_fix(scores, given="given").fix == "given"
+        count += choose_fix(scores, given="given")["fix"] == "given"
     return count / trials
 
 

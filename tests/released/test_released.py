@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pytest
 from fake_server import FakeServer
+from result_types import record_faults, summary_faults
 from tiny import DOCUMENTS, QUESTION, tiny_model
 
 import midsight
@@ -69,6 +70,8 @@ def test_a_stored_run_is_drawn_again_with_all_that_it_held(stored, tmp_path):
     old = re.sub(*REWORDED, (stored / "summary.json").read_text())
     new = json.loads((tmp_path / "summary.json").read_text())
     assert_holds(new, json.loads(old), changed=CHANGED.get(name(stored)))
+    assert summary_faults(new) + record_faults(tmp_path, new) == []
+    assert {what for what, _ in summary_faults(json.loads(old))} <= {"missing"}  # keys added since
     if (stored / "profile.json").exists():
         assert midsight.Profile.load(tmp_path / "profile.json").fix.startswith("reorder")
 

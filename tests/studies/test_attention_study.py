@@ -111,7 +111,8 @@ def test_unlabelled_documents_stay_text_and_runs_compare(reader, tmp_path, no_fi
         reader, "kv", questions=2, documents=3, answers=False, out=tmp_path / "b"
     )
     assert "JSON" in kv.summary["settings"]["template"]["text"]
-    assert "order two slots alike" in compare([bare.folder, kv.folder], tmp_path / "c").read_text()
+    page, _ = compare([bare.folder, kv.folder], tmp_path / "c")
+    assert "order two slots alike" in page.read_text()
 
 
 def test_the_command(model_folder, tmp_path, capsys):

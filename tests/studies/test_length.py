@@ -219,7 +219,8 @@ def test_a_stopped_run_resumes_to_the_same_summary(reader, tmp_path, no_figures)
     assert "not finished" in (tmp_path / "a/report.html").read_text()
     a, b = (midsight.length(reader, out=tmp_path / name, **SMALL) for name in "ab")
     assert a.summary == b.summary
-    assert "Length and position" in compare([a.folder, b.folder], tmp_path / "c").read_text()
+    page, _ = compare([a.folder, b.folder], tmp_path / "c")
+    assert "Length and position" in page.read_text()
 
 
 def test_a_model_without_rope_and_with_a_short_window(tokenizer, tmp_path, no_figures):

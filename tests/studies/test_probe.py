@@ -17,7 +17,8 @@ from midsight.core.prompt import as_template
 from midsight.core.types import Dataset, Document, Example
 from midsight.data.load import load_examples
 from midsight.engine.lens import lens_of
-from midsight.studies.probe import fits, verdict
+from midsight.report.probe_tables import cautions
+from midsight.studies.probe import fits
 from midsight.studies.probe.plan import plan
 from midsight.workflows import finishing as registry
 
@@ -129,7 +130,7 @@ def test_the_command_writes_a_run_that_redraws_and_compares(model_folder, tmp_pa
     assert arrays["slot"].tolist() == [record["slot"] for record in records] == [1, 2, 3] * 6
     drawn = {path.stem for path in (out / "figures").glob("*.png")}
     assert drawn >= {"probe-gap", "probe-layers", "probe-layers-by-slot", "probe-lens", "probe-pca"}
-    assert "Probe accuracy by depth" in registry.compare([out], tmp_path / "both").read_text()
+    assert "Probe accuracy by depth" in registry.compare([out], tmp_path / "both")[0].read_text()
 
 
 def test_a_stopped_run_resumes_and_a_new_fit_extracts_nothing(reader, tmp_path, monkeypatch):
@@ -176,7 +177,7 @@ def test_the_controls_tell_style_from_numbering(reader, tmp_path, monkeypatch):
         "accuracy_if_cut_were_right": 0.5,
     }
     assert (summary["generation_accuracy"], summary["wrong_prompts"]) == (0.25, 60)
-    assert "betrays the gold" in " ".join(verdict.cautions(summary))
+    assert "betrays the gold" in " ".join(cautions(summary))
 
 
 def test_questions_without_answers_are_probed_but_not_answered(reader, tmp_path):

@@ -22,7 +22,7 @@ from midsight.report.charts import Chart
 from midsight.studies.audit.bounds import Bounds
 from midsight.studies.audit.records import prompts
 from midsight.studies.tune.effective import effective_length
-from midsight.workflows.finishing import compare_paired
+from midsight.workflows.finishing import compare
 
 SAVE = Chart.save
 
@@ -260,7 +260,7 @@ def test_effective_length_brackets_the_point_where_accuracy_falls():
     accuracy, tokens = np.array([0.9, 0.9, 0.9, 0.77, 0.4]), np.array([50, 100, 200, 400, 800.0])
     right = np.linspace(0, 1, 100, endpoint=False)[:, None] < accuracy - 1e-9
     found = effective_length(Bounds.of(right), np.tile(tokens, (100, 1)), [2, 4, 8, 16])
-    assert (found.low, found.value, found.high, found.documents) == (200, 400, 800, 8)
+    assert [found[key] for key in ("low", "value", "high", "documents")] == [200, 400, 800, 8]
 
 
 def test_the_advice_is_right_nine_times_in_ten():
@@ -282,7 +282,7 @@ def test_two_runs_are_paired_on_the_questions_that_they_share(tmp_path, capsys):
         return Reply("", failure="error: 500") if "box502?" in prompt else reading(99)(prompt)
 
     a, b = audit("a", reading(1), data[:-2]), audit("b", flaky, data[:2:-1])
-    _, (found,) = compare_paired([a, b], tmp_path / "both")
+    _, (found,) = compare([a, b], tmp_path / "both")
     assert (found.shared, found.only_first, found.only_second) == (22, 3, 2)
     rows = {paired.condition: paired.difference for paired in found.rows}
     assert (rows["with no fix"].value, rows["with no fix"].n) == (1, 21)

@@ -34,8 +34,8 @@ def test_two_slots_give_mcnemars_exact_test():
 
 def test_the_number_of_questions_asked_for_is_enough():
     first = judge(answers(np.random.default_rng(1), 40, np.full(5, 0.6)), SLOTS, 15)
-    assert first.name == "too-few-questions"
-    found = simulate(60, first.facts["questions_needed"], np.full(5, 0.6))
+    assert first["verdict"] == "too-few-questions"
+    found = simulate(60, first["questions_needed"], np.full(5, 0.6))
     assert found["no-detectable-bias"] >= 0.65
 
 
@@ -53,7 +53,7 @@ def test_the_number_of_questions_asked_for_is_enough():
 )
 def test_the_rules(curve, questions, alone, closed, verdict, cause):
     table, ones = np.tile(np.array(curve, float), (questions, 1)), np.ones(questions)
-    found = judge(table, SLOTS, 15, alone=alone * ones, closed=closed * ones).json()
+    found = judge(table, SLOTS, 15, alone=alone * ones, closed=closed * ones)
     assert (found["verdict"], found["cause"]) == (verdict, cause)
 
 
@@ -76,22 +76,22 @@ def test_failures_void_a_run_only_when_they_follow_the_slot_or_are_many():
     failed = np.random.default_rng(0).random((100, 5)) < 0.03
     assert judge_failures(failed, SLOTS) is None
     failed[:25, 2] = True
-    assert judge_failures(failed, SLOTS).facts["cause"] == "failures-by-slot"
-    assert judge_failures(np.ones((30, 5), bool), SLOTS).facts["cause"] == "failures"
+    assert judge_failures(failed, SLOTS)["cause"] == "failures-by-slot"
+    assert judge_failures(np.ones((30, 5), bool), SLOTS)["cause"] == "failures"
 
 
 def test_the_luckiest_of_many_useless_fixes_is_seldom_recommended():
     rng, names = np.random.default_rng(0), ["none", *"abcdefgh"]
-    chosen = [choose_fix({fix: rng.random(50) < 0.5 for fix in names}).fix for _ in range(200)]
+    chosen = [choose_fix({fix: rng.random(50) < 0.5 for fix in names})["fix"] for _ in range(200)]
     assert np.mean([fix != "none" for fix in chosen]) <= 0.05
 
 
 def test_a_cheap_fix_that_does_as_well_is_chosen():
     scores = {"none": np.arange(50) % 2, "slow": np.ones(50), "quick": np.ones(50)}
     choice = choose_fix(scores, {"none": 1, "slow": 9, "quick": 1})
-    assert (choice.fix, choice.chosen_on, choice.gain["n"]) == ("quick", 20, 30)
-    assert "cheap" in choice.reason
-    assert choose_fix({fix: found[:19] for fix, found in scores.items()}).fix == "none"
+    assert (choice["fix"], choice["chosen_on"], choice["gain"]["n"]) == ("quick", 20, 30)
+    assert "cheap" in choice["reason"]
+    assert choose_fix({fix: found[:19] for fix, found in scores.items()})["fix"] == "none"
 
 
 @pytest.mark.parametrize("scores", SIMULATION["GRADED"])
@@ -101,11 +101,11 @@ def test_intervals_of_graded_scores_cover_the_truth(scores):
 
 def test_a_small_audit_keeps_a_fix_that_works_and_gives_up_one_that_harms():
     assert SIMULATION["kept"](50, 35) == 1
-    assert choose_fix({"none": np.ones(40), "bad": np.zeros(40)}, given="bad").fix == "none"
+    assert choose_fix({"none": np.ones(40), "bad": np.zeros(40)}, given="bad")["fix"] == "none"
     scores = {"none": np.zeros(40), "old": np.arange(40) % 2, "new": np.ones(40)}
-    assert choose_fix(scores, given="old").fix == "new"
-    assert choose_fix(scores, barred=["new"]).fix == "old"
-    assert choose_fix(scores | {"old": np.arange(40) > 0}, given="old").fix == "old"
+    assert choose_fix(scores, given="old")["fix"] == "new"
+    assert choose_fix(scores, barred=["new"])["fix"] == "old"
+    assert choose_fix(scores | {"old": np.arange(40) > 0}, given="old")["fix"] == "old"
 
 
 def test_until_sure_is_quick_to_catch_a_dip_and_seldom_wrong():
@@ -136,15 +136,15 @@ def test_no_grading_of_the_unsure_overturns_a_verdict_that_is_given(until_sure):
     for _ in range(25):
         table = answers(rng, 120, dip(3, 0.97, rng.choice([0, 0.1, 0.3])))
         where = rng.random(table.shape) < rng.choice([0.005, 0.02, 0.2])
-        name = judge(unsure(table, where), [1, 2, 3], 15, until_sure=until_sure).name
+        name = judge(unsure(table, where), [1, 2, 3], 15, until_sure=until_sure)["verdict"]
         given.add(name)
         for grades in ([1, 0, 1], [0, 1, 0], [1, 1, 0]) if name in (BIASED, FAIR) else ():
             graded = np.where(where, grades, table)
-            assert judge(graded, [1, 2, 3], 15, until_sure=until_sure).name == name
+            assert judge(graded, [1, 2, 3], 15, until_sure=until_sure)["verdict"] == name
     assert given >= {BIASED, FAIR, "invalid"}
 
 
 def test_one_unsure_reply_in_every_slot_has_one_grade():
     table, where = np.ones((60, 5)), np.tile(np.arange(60)[:, None] < 20, 5)
-    assert judge(unsure(table, where, alike=True), SLOTS, 15).name == FAIR
-    assert judge(unsure(table, where), SLOTS, 15).facts["cause"] == "unsure"
+    assert judge(unsure(table, where, alike=True), SLOTS, 15)["verdict"] == FAIR
+    assert judge(unsure(table, where), SLOTS, 15)["cause"] == "unsure"

@@ -3,9 +3,7 @@
 import argparse
 
 from midsight.cli import options
-from midsight.cli.terminal import printable, progress
-
-_PASSED = "documents questions seed columns answers metric out dry_run workers scheduler"
+from midsight.cli.terminal import progress, show
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -24,12 +22,12 @@ def run(arguments: argparse.Namespace) -> int:
     from midsight.runs.study import Cost
     from midsight.workflows.attention import attention
 
-    given = {name: getattr(arguments, name) for name in _PASSED.split()}
+    given = options.given(arguments, attention)
     reader = options.open_reader(arguments)
     with progress("questions") as update:
         result = attention(reader, arguments.data, progress=update, **given)
     if isinstance(result, Cost):
-        options.print_cost(result)
+        show(options.cost_text(result))
     else:
-        print(printable("\n\n".join([*findings(result.summary), f"Report: {result.report}"])))
+        show(*findings(result.summary), f"Report: {result.report}")
     return 0

@@ -1,22 +1,17 @@
 """`midsight audit`"""
 
 import argparse
-import sys
-from typing import TYPE_CHECKING, Any
+from textwrap import indent
+from typing import TYPE_CHECKING
 
 from midsight.cli import options
-from midsight.cli.terminal import printable
+from midsight.cli.terminal import progress, show
 
 if TYPE_CHECKING:
-    from midsight.runs.study import Cost
+    from midsight.studies.audit.results import Summary
     from midsight.workflows.finishing import Run
 
 TOO_BIASED, INVALID, UNDECIDED = 1, 3, 4
-_PASSED_ON = (
-    *("questions", "documents", "slots", "fixes", "scorers", "measure", "metric", "gap", "seed"),
-    *("margin", "columns", "corpus", "template", "price", "out", "dry_run"),
-    *("until_sure", "trust_context", "writer", "plant"),
-)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -54,50 +49,36 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
+    from midsight.runs.study import Cost
     from midsight.workflows.audit import audit
-    from midsight.workflows.finishing import Run
 
-    given = {name: getattr(arguments, name) for name in _PASSED_ON}
-    given = {name: value for name, value in given.items() if value is not None}
-    reader = options.open_reader(arguments)
-
-    def announce(cost: "Cost") -> None:
-        if cost.calls:
-            opening = "If every question is needed" if arguments.until_sure else "Ahead"
-            print(options.cost_text(opening, cost, arguments.price), file=sys.stderr)
-
-    noun = "questions" + " at most" * arguments.until_sure
-    with options.execution(arguments, noun) as execution:
-        given |= {"judge": arguments.judge_model, "announce": announce, **vars(execution)}
-        result = audit(reader, arguments.data, **given)
-    if not isinstance(result, Run):
-        options.print_cost(result, arguments.price)
+    given, reader = options.given(arguments, audit), options.open_reader(arguments)
+    opening = "If every question is needed" if arguments.until_sure else "Ahead"
+    announce = options.announcer(opening, arguments.price)
+    with progress("questions" + " at most" * arguments.until_sure) as update:
+        result = audit(reader, arguments.data, progress=update, announce=announce, **given)
+    if isinstance(result, Cost):
+        show(options.cost_text(result, arguments.price))
         return 0
     _print(result)
     return _exit_code(result.summary, arguments.fail_on_bias)
 
 
-def verdict_lines(summary: dict[str, Any]) -> str:
-    notes = "".join(f"\nNote: {warning}" for warning in summary["warnings"])
-    text = f"{summary['headline']}. [{summary['verdict']}]\n{summary['explanation']}"
-    return f"{text}\n{notes}".rstrip()
-
-
-def _exit_code(summary: dict[str, Any], limit: float | None) -> int:
+def _exit_code(summary: "Summary", limit: float | None) -> int:
     if summary["verdict"] == "invalid":
         return INVALID
     if limit is None:
         return 0
-    size = (summary["bias"] or {}).get("size")
-    if summary["verdict"] == "biased" and size and round(100 * size["value"], 6) >= limit:
+    size = summary["bias"]["size"] if summary["bias"] else None
+    if summary["verdict"] == "biased" and size and round(100 * (size["value"] or 0), 6) >= limit:
         return TOO_BIASED
-    ruled_out = size and 100 * size["high"] < limit
+    ruled_out = size and size["high"] is not None and 100 * size["high"] < limit
     return UNDECIDED if summary["verdict"] == "too-few-questions" and not ruled_out else 0
 
 
-def _print(result: "Run") -> None:
+def _print(result: "Run[Summary]") -> None:
     from midsight.report import audit_tables as tables
-    from midsight.studies.audit.advice import apply_lines
+    from midsight.report.account import account, apply_lines, outcome
 
     summary = result.summary
     shown = (
@@ -107,16 +88,14 @@ def _print(result: "Run") -> None:
         (tables.kinds, summary["by_kind"] and summary["fixes"]),
         (tables.lengths, summary["by_length"]),
     )
-    parts = ["\n".join(tables.account(summary))]
+    parts = ["\n".join(account(summary))]
     parts += [make(summary).text() for make, wanted in shown if wanted and summary["questions"]]
-    parts.append(verdict_lines(summary))
-    if summary["choice"] and len(summary["fixes"]) == 1:
+    parts.append(outcome(summary))
+    if summary["choice"]:
         parts.append(summary["choice"]["reason"])
-    elif summary["choice"]:
-        lines = apply_lines(summary, str(result.folder / "profile.json")).split("\n")
-        parts += [summary["choice"]["reason"], "\n".join(f"    {line}" for line in lines)]
-    parts.append(f"Report: {result.report}")
-    print(printable("\n\n".join(filter(None, parts))))
+        if len(summary["fixes"]) > 1:
+            parts.append(indent(apply_lines(summary, str(result.folder / "profile.json")), "    "))
+    show(*parts, f"Report: {result.report}")
 
 
 def _slots(text: str) -> int | list[int]:

@@ -3,22 +3,7 @@
 import argparse
 
 from midsight.cli import options
-from midsight.cli.terminal import printable, progress
-
-_PASSED_ON = (
-    "questions",
-    "documents",
-    "fixes",
-    "recall",
-    "cross_encoder",
-    "seed",
-    "columns",
-    "template",
-    "out",
-    "runs",
-    "workers",
-    "scheduler",
-)
+from midsight.cli.terminal import progress, show
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -40,8 +25,7 @@ def run(arguments: argparse.Namespace) -> int:
     from midsight.studies import stats
     from midsight.workflows.fit import fit
 
-    given = {name: getattr(arguments, name) for name in _PASSED_ON}
-    given = {name: value for name, value in given.items() if value is not None}
+    given = options.given(arguments, fit)
     reader = options.open_reader(arguments)
     with progress("questions") as update:
         profile = fit(reader, arguments.data, progress=update, **given)
@@ -68,5 +52,5 @@ def run(arguments: argparse.Namespace) -> int:
         f"Wrote {arguments.out}, with the fix {profile.fix}. Use it with --profile, or "
         "midsight.load(..., profile=)."
     )
-    print(printable("\n".join(lines)))
+    show("\n".join(lines))
     return 0

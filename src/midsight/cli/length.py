@@ -1,10 +1,9 @@
 """`midsight length`"""
 
 import argparse
-from dataclasses import fields
 
 from midsight.cli import options
-from midsight.cli.terminal import printable, progress
+from midsight.cli.terminal import progress, show
 
 
 def _rope_window(text: str) -> int | str:
@@ -56,13 +55,12 @@ def run(arguments: argparse.Namespace) -> int:
     from midsight.studies.length.plan import Options
     from midsight.workflows.length import length
 
-    names = [field.name for field in fields(Options)] + ["out", "dry_run", "workers", "scheduler"]
-    given = {name: value for name in names if (value := getattr(arguments, name)) is not None}
+    given = options.given(arguments, length, Options)
     reader = options.open_reader(arguments)
     with progress("passes") as update:
         result = length(reader, arguments.text, progress=update, **given)
     if isinstance(result, Cost):
-        options.print_cost(result, arguments.price)
+        show(options.cost_text(result, arguments.price))
     else:
-        print(printable("\n\n".join([*findings(result.summary), f"Report: {result.report}"])))
+        show(*findings(result.summary), f"Report: {result.report}")
     return 0

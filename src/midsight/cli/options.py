@@ -3,15 +3,13 @@
 import argparse
 import json
 import math
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+import sys
+from collections.abc import Callable
+from inspect import Parameter, signature
 from typing import TYPE_CHECKING, Any
-
-from midsight.cli.terminal import progress
 
 if TYPE_CHECKING:
     from midsight.reader import Reader
-    from midsight.runs.execute import Execution
     from midsight.runs.study import Cost
 
 DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
@@ -86,7 +84,12 @@ def add_model(parser: argparse.ArgumentParser, *, endpoint: bool = True) -> None
 
 def add_grading(add: Callable[..., object]) -> None:
     add("--metric", help="answer (the default), match, f1, paper, or judge for every reply")
-    add("--judge-model", metavar="MODEL", help="settles unsure replies; on --base-url if given")
+    add(
+        "--judge-model",
+        dest="judge",
+        metavar="MODEL",
+        help="settles unsure replies; on --base-url if given",
+    )
 
 
 def add_price(parser: argparse.ArgumentParser) -> None:
@@ -99,13 +102,13 @@ def open_reader(arguments: argparse.Namespace, **extra: Any) -> "Reader":
     from midsight.core.errors import InputError
     from midsight.opening import load
 
-    given = {name: getattr(arguments, name, None) for name in _LOAD + _ENDPOINT}
-    if given["base_url"] and not arguments.model:
+    found = {name: getattr(arguments, name, None) for name in _LOAD + _ENDPOINT}
+    if found["base_url"] and not arguments.model:
         raise InputError("--base-url needs --model, the name that the server knows the model by.")
     for name in _ENDPOINT:
-        if given[name] is not None and given["base_url"] is None:
+        if found[name] is not None and found["base_url"] is None:
             raise InputError(f"--{name.replace('_', '-')} is for a served model. Add --base-url.")
-    options = {name: value for name, value in given.items() if value is not None}
+    options = {name: value for name, value in found.items() if value is not None}
     return load(arguments.model or DEFAULT_MODEL, **options, **extra)
 
 
@@ -130,20 +133,25 @@ def add_run(parser: argparse.ArgumentParser) -> None:
     add("--scheduler", metavar="ADDRESS", help="a Dask cluster to run on")
 
 
-@contextmanager
-def execution(arguments: argparse.Namespace, noun: str = "questions") -> Iterator["Execution"]:
-    from midsight.runs.execute import Execution
-
-    with progress(noun) as update:
-        yield Execution(arguments.workers, arguments.scheduler, update)
-
-
-def print_cost(cost: "Cost", price: tuple[float, float] | None = None) -> None:
-    print(cost_text("Dry run", cost, price))
+def given(arguments: argparse.Namespace, *takers: Callable[..., object]) -> dict[str, Any]:
+    """The options that were given and that `takers` have keyword-only parameters for."""
+    parameters = (found for taker in takers for found in signature(taker).parameters.values())
+    wanted = (found.name for found in parameters if found.kind is Parameter.KEYWORD_ONLY)
+    return {name: value for name in wanted if (value := getattr(arguments, name, None)) is not None}
 
 
-def cost_text(opening: str, cost: "Cost", price: tuple[float, float] | None) -> str:
-    from midsight.runs.price import charge
+def announcer(opening: str, price: tuple[float, float] | None) -> Callable[["Cost"], None]:
+    def announce(cost: "Cost") -> None:
+        if cost.calls:
+            print(cost_text(cost, price, opening), file=sys.stderr)
+
+    return announce
+
+
+def cost_text(
+    cost: "Cost", price: tuple[float, float] | None = None, opening: str = "Dry run"
+) -> str:
+    from midsight.runs.study import charge
 
     def priced(new_tokens: int) -> str:
         if not price:

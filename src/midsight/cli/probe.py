@@ -3,13 +3,7 @@
 import argparse
 
 from midsight.cli import options
-from midsight.cli.terminal import printable, progress
-
-_PASSED_ON = (
-    *("documents", "questions", "slots", "seed", "columns", "move_pair", "max_new_tokens"),
-    *("generate", "controls", "metric", "repeats", "penalty", "out", "dry_run"),
-    *("workers", "scheduler"),
-)
+from midsight.cli.terminal import progress, show
 
 
 def _slots(text: str) -> int | list[int]:
@@ -35,20 +29,18 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from midsight.report.page import Table
+    from midsight.report.probe_tables import cautions, controls, headline
     from midsight.runs.study import Cost
-    from midsight.studies.probe import verdict
     from midsight.workflows.probe import probe
 
-    given = {name: value for name in _PASSED_ON if (value := getattr(arguments, name)) is not None}
+    given = options.given(arguments, probe)
     reader = options.open_reader(arguments)
     with progress("questions") as extracting, progress("layers fitted") as fitting:
         found = probe(reader, arguments.data, progress=extracting, fit_progress=fitting, **given)
     if isinstance(found, Cost):
-        options.print_cost(found)
+        show(options.cost_text(found))
         return 0
     summary = found.summary
-    table = Table(verdict.COLUMNS, verdict.rows(summary)).text()
-    notes = "\n".join([*verdict.cautions(summary), f"Report: {found.report}"])
-    print(printable("\n\n".join([verdict.headline(summary), table, notes])))
+    notes = "\n".join([*cautions(summary), f"Report: {found.report}"])
+    show(headline(summary), controls(summary).text(), notes)
     return 0

@@ -41,7 +41,7 @@ def run(arguments: argparse.Namespace) -> int:
         print(printable(f"Passed over {name}: {reason}."), file=sys.stderr)
     corpus.need(arguments.documents or 2)  # before a model is loaded
     reader = options.open_reader(arguments)
-    given = {name: getattr(arguments, name) for name in ("questions", "documents", "seed", "out")}
+    given = options.given(arguments, questions)
     with progress("questions") as update:
         written = questions(reader, corpus, progress=update, **given)
     lines = [written.account()]

@@ -2,9 +2,7 @@
 
 import argparse
 
-from midsight.cli.audit import verdict_lines
-from midsight.cli.terminal import printable
-from midsight.cli.tune import advice_lines
+from midsight.cli.terminal import show
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -17,21 +15,20 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     from midsight.report import pairing
-    from midsight.workflows.finishing import compare_paired, finish, regrade
+    from midsight.report.account import outcome
+    from midsight.workflows.finishing import compare, finish, regrade
 
     if arguments.metric is not None:
         regrade(arguments.runs, arguments.metric)
     if len(arguments.runs) == 1 and arguments.out is None:
         result = finish(arguments.runs[0])
         path = result.report
-        if lines := {"audit": verdict_lines, "tune": advice_lines}.get(result.summary["study"]):
-            print(printable(lines(result.summary)))
+        if result.summary["study"] in ("audit", "tune"):
+            show(outcome(result.summary))
     else:
-        path, pairs = compare_paired(arguments.runs, arguments.out or "midsight-runs/comparison")
+        path, pairs = compare(arguments.runs, arguments.out or "midsight-runs/comparison")
         for found in pairs:
-            table = [pairing.table(found).text(), ""] * bool(found.rows)
-            print(
-                printable("\n".join([*table, f"{pairing.headline(found)}.", *pairing.notes(found)]))
-            )
-    print(printable(f"Report: {path}"))
+            lines = [f"{pairing.headline(found)}.", *pairing.notes(found)]
+            show(pairing.table(found).text() if found.rows else "", "\n".join(lines))
+    show(f"Report: {path}")
     return 0

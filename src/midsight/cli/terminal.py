@@ -15,6 +15,11 @@ def printable(text: str) -> str:
     return _CONTROL.sub(lambda match: ascii(match[0])[1:-1], text)
 
 
+def show(*paragraphs: str) -> None:
+    """Print those that are not empty, with a blank line between them."""
+    print(printable("\n\n".join(filter(None, paragraphs))))
+
+
 @contextmanager
 def progress(noun: str) -> Iterator[Callable[[int, int], None]]:
     """A callback that shows the count and the time left on stderr: one live line, or a log."""

@@ -1,21 +1,13 @@
 """`midsight tune`"""
 
 import argparse
-import sys
-from typing import TYPE_CHECKING, Any
+from textwrap import indent
 
 from midsight.cli import options
 from midsight.cli.audit import INVALID
-from midsight.cli.terminal import printable
-
-if TYPE_CHECKING:
-    from midsight.runs.study import Cost
+from midsight.cli.terminal import progress, show
 
 _AT_MOST = "If no setting is dropped"
-_PASSED_ON = (
-    *("questions", "documents", "fixes", "metric", "margin", "trust_questions", "seed"),
-    *("columns", "template", "price", "out", "dry_run"),
-)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -44,36 +36,21 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     from midsight.report import tune_tables as tables
-    from midsight.report.audit_tables import account
-    from midsight.studies.audit.advice import apply_lines
-    from midsight.workflows.finishing import Run
+    from midsight.report.account import account, apply_lines, outcome
+    from midsight.runs.study import Cost
     from midsight.workflows.tune import tune
 
-    given = {name: getattr(arguments, name) for name in _PASSED_ON}
-    given = {name: value for name, value in given.items() if value is not None}
-    reader = options.open_reader(arguments)
-
-    def announce(cost: "Cost") -> None:
-        if cost.calls:
-            print(options.cost_text(_AT_MOST, cost, arguments.price), file=sys.stderr)
-
-    with options.execution(arguments) as execution:
-        given |= {"judge": arguments.judge_model, "announce": announce, **vars(execution)}
-        result = tune(reader, arguments.data, **given)
-    if not isinstance(result, Run):
-        print(options.cost_text(f"Dry run. {_AT_MOST}", result, arguments.price))
+    given, reader = options.given(arguments, tune), options.open_reader(arguments)
+    announce = options.announcer(_AT_MOST, arguments.price)
+    with progress("questions") as update:
+        result = tune(reader, arguments.data, progress=update, announce=announce, **given)
+    if isinstance(result, Cost):
+        show(options.cost_text(result, arguments.price, f"Dry run. {_AT_MOST}"))
         return 0
     summary, profile = result.summary, str(result.folder / "profile.json")
     parts = ["\n".join(account(summary))]
     if summary["questions"]:
         parts += [tables.tried(summary).text(), tables.effective_length(summary)]
-    parts.append(advice_lines(summary))
-    parts.append("\n".join(f"    {line}" for line in apply_lines(summary, profile).split("\n")))
-    parts.append(f"Report: {result.report}")
-    print(printable("\n\n".join(filter(None, parts))))
+    lines = indent(apply_lines(summary, profile), "    ")
+    show(*parts, outcome(summary), lines, f"Report: {result.report}")
     return INVALID if summary["advice"]["status"] == "invalid" else 0
-
-
-def advice_lines(summary: dict[str, Any]) -> str:
-    advice, notes = summary["advice"], "".join(f"\nNote: {note}" for note in summary["warnings"])
-    return f"{advice['headline']}. [{advice['status']}]\n{advice['reason']}\n{notes}".rstrip()

@@ -1,17 +1,18 @@
 """The page of an attention run, and its findings in words."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Literal
 
 import numpy as np
 
 from midsight.report.charts import Chart, Series, heat_map, line_chart
-from midsight.report.figures import number
 from midsight.report.page import Block, Details, Page, Section, Shaded, Table
 from midsight.runs.store import Store
 from midsight.studies import stats
-
-Summary = Mapping[str, Any]
+from midsight.studies.attention.results import Empty, Shown, Summary, WrongAnswers
+from midsight.studies.attention.summary import relative_layers
+from midsight.studies.results import model_name
+from midsight.studies.stats import number
 
 _UNIT = "attention (1 = the mean)"
 _STAGES = {"attention": "before calibration", "calibrated": "after calibration"}
@@ -26,12 +27,12 @@ _CHECKS = {
 }
 
 
-def findings(summary: Summary) -> list[str]:
-    if not summary["questions"]:
+def findings(summary: Summary | Empty) -> list[str]:
+    if "by_slot" not in summary:
         return []
     before, after = (
-        [number(summary["ends_over_middle"][stage][end], "+.2f") for end in ("first", "last")]
-        for stage in _STAGES
+        [number(ends["first"], "+.2f"), number(ends["last"], "+.2f")]
+        for ends in summary["ends_over_middle"].values()
     )
     checks = summary["additivity"]
     texts = [
@@ -55,15 +56,16 @@ def findings(summary: Summary) -> list[str]:
     return [*texts, *notes["data_notes"], *left_out]
 
 
-def page(store: Store, summary: Summary) -> Page:
-    title = f"Attention: {summary['settings']['model']['name']} on {summary['notes']['data']}"
-    parts = (_slots, _layers, _additivity, _wrong, _shown) if summary["questions"] else ()
-    sections = [section for part in parts if (section := part(summary)).blocks]
+def page(store: Store, summary: Summary | Empty) -> Page:
+    title = f"Attention: {model_name(summary['settings'])} on {summary['notes']['data']}"
+    parts = (_slots, _layers, _additivity, _wrong, _shown)
+    drawn = [part(summary) for part in parts] if "by_slot" in summary else []
+    sections = [section for section in drawn if section.blocks]
     return Page(title, "Where the last token attends", sections, lead=findings(summary))
 
 
-def compare(summaries: Mapping[str, Summary]) -> list[Section]:
-    runs = {label: summary for label, summary in summaries.items() if summary["questions"]}
+def compare(summaries: Mapping[str, Summary | Empty]) -> list[Section]:
+    runs = {label: summary for label, summary in summaries.items() if "by_slot" in summary}
     charts = [
         _slot_chart(stage, f"Attention by slot, {words}.", [(k, s, stage) for k, s in runs.items()])
         for stage, words in _STAGES.items()
@@ -73,7 +75,7 @@ def compare(summaries: Mapping[str, Summary]) -> list[Section]:
     return [Section("Attention", blocks)] if runs else []
 
 
-def _wrong_text(wrong: Summary) -> str:
+def _wrong_text(wrong: WrongAnswers) -> str:
     text = f"Of {wrong['replies']:,} replies, {wrong['wrong']:,} were wrong"
     if wrong["cut_short"]:
         text += f" and {wrong['cut_short']:,} were unsure or cut short"
@@ -116,15 +118,15 @@ def _slots(summary: Summary) -> Section:
 
 
 def _layers(summary: Summary) -> Section:
-    layers = np.array([summary["by_layer"][stage] for stage in _STAGES], float)
+    layers = relative_layers(summary)
     heads = np.array([summary["by_head"][stage] for stage in _STAGES], float)
-    # Over each layer's own mean, or the layers that attend most would hide the others.
-    layers = (layers - layers.mean(2, keepdims=True)) / layers[0].mean(1, keepdims=True).clip(1e-30)
     slots, blocks = range(1, layers.shape[2] + 1), []
     for name, grids, x, value, what in (
         ("layers", layers, "slot", "slot − mean, over the layer's mean", "layer's profile"),
         ("heads", heads, "head", "ends − middle, over the head's mean", "head's bias"),
     ):
+        # Before and after calibration share their colours, so that the two can be compared.
+        limit = float(np.percentile(np.abs(grids[0]), 99)) or 1.0
         for (stage, words), grid in zip(_STAGES.items(), grids, strict=True):
             chart = heat_map(
                 f"{name}-{stage}",
@@ -135,24 +137,15 @@ def _layers(summary: Summary) -> Section:
                 value,
                 x_ticks=slots if x == "slot" else None,
                 diverging=True,
+                limit=limit,
             )
-            blocks.append(_on_scale(chart, float(np.percentile(np.abs(grids[0]), 99)) or 1.0))
+            blocks.append(chart)
     if len(summary["layers"]) < layers.shape[1]:
         note = (
             "Some layers have no attention, or cannot see the early slots. Other figures omit them."
         )
         return Section("By layer and head", [note, *blocks])
     return Section("By layer and head", blocks)
-
-
-def _on_scale(chart: Chart, limit: float) -> Chart:
-    """Before and after calibration share their colours, so that the two can be compared."""
-
-    def draw(axes: Any) -> None:
-        chart.draw(axes)
-        axes.images[0].norm.halfrange = limit
-
-    return Chart(chart.name, chart.caption, draw, chart.size)
 
 
 def _checks_table(runs: Mapping[str, Summary]) -> Table:
@@ -201,7 +194,7 @@ def _shown(summary: Summary) -> Section:
     return Section("One question", blocks)
 
 
-def _shaded(shown: Summary, stage: str) -> Shaded:
+def _shaded(shown: Shown, stage: Literal["attention", "calibrated"]) -> Shaded:
     values = np.array(shown[stage])
     weights = (values - values.min()) / (np.ptp(values) or 1)
     rows = enumerate(zip(shown["documents"], shown["gold"], values, weights, strict=True), 1)

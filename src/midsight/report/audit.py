@@ -1,19 +1,22 @@
 """The audit's page, and its part of a comparison."""
 
 from collections.abc import Iterator, Mapping
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 
 from midsight.report import audit_tables as tables
+from midsight.report.account import account, apply_lines
 from midsight.report.audit_explorer import explorer, unsure_replies
-from midsight.report.audit_tables import Summary
 from midsight.report.charts import Chart, Series, heat_map, line_chart
 from midsight.report.page import Block, Code, Details, Page, Section, Table
+from midsight.report.probe import gap_chart
 from midsight.runs.store import Store
 from midsight.studies.audit import verdict
-from midsight.studies.audit.advice import apply_lines
 from midsight.studies.audit.grades import Grades
+from midsight.studies.audit.results import Summary
+from midsight.studies.probe.results import Gap
+from midsight.studies.results import Estimate
 from midsight.studies.stats import percent, points
 
 _TONES: dict[str, Literal["good", "bad", "warn"]] = {verdict.BIASED: "bad", verdict.FAIR: "good"}
@@ -27,8 +30,8 @@ def page(store: Store, summary: Summary) -> Page:
         sections.append(unsure_replies(grades, summary))
     if summary["explored"]["shown"]:
         sections.append(explorer(grades, summary))
-    if account := tables.account(summary):
-        sections.append(Section("The data and the run", account))
+    if lines := account(summary):
+        sections.append(Section("The data and the run", lines))
     lead = [summary["explanation"], *summary["warnings"]]
     if summary["choice"]:
         lead.insert(1, summary["choice"]["reason"])
@@ -39,12 +42,11 @@ def page(store: Store, summary: Summary) -> Page:
 def compare(summaries: dict[str, Summary]) -> list[Section]:
     rows, plain, fixed = [], [], []
     for label, summary in summaries.items():
-        fix = (summary["choice"] or {}).get("fix")
-        size = points((summary["bias"] or {}).get("size"))
+        fix, size = summary["choice"]["fix"] if summary["choice"] else None, tables.gap(summary)
         rows.append([label, summary["verdict"], size, percent(summary["gold_alone"]), fix])
         if summary["accuracy_by_slot"]:
             plain.append(_series(label, summary["fixes"]["none"]["by_slot"]))
-            shown = fix if fix in summary["fixes"] else "none"
+            shown = fix if fix and fix in summary["fixes"] else "none"
             fixed.append(_series(f"{label}: {shown}", summary["fixes"][shown]["by_slot"]))
     blocks: list[Block] = [Table(["run", "verdict", "gap", "gold alone", "fix chosen"], rows)]
     for name, series, caption in (
@@ -77,14 +79,14 @@ def _sections(summary: Summary) -> Iterator[Section]:
         yield Section("Ranking", [_recall_chart(summary), tables.recall(summary)])
     if found := summary["attention_by_slot"]:
         series = [_series("the gold", found["gold"]), _series("a distractor", found["others"])]
-        whose = (summary["settings"]["scorer_model"] or {"name": "the model"})["name"]
+        whose = own["name"] if (own := summary["settings"]["scorer_model"]) else "the model"
         caption = f"What the last token of {whose} pays to a document in each slot."
         yield Section("Attention", [_attention_chart(series, caption)])
     if summary["gap"]:
         yield Section("Knowing and telling", _gap(summary["gap"]))
 
 
-def _series(label: str, by_slot: Mapping[str, Any]) -> Series:
+def _series(label: str, by_slot: Mapping[str, Estimate]) -> Series:
     return Series.of(label, [int(slot) for slot in by_slot], list(by_slot.values()))
 
 
@@ -94,7 +96,8 @@ def _accuracy_chart(summary: Summary) -> Chart:
         for label, fix in summary["fixes"].items()
     ]
     levels = {
-        name.replace("_", " "): summary[name]["value"] for name in ("gold_alone", "closed_book")
+        "gold alone": summary["gold_alone"]["value"],
+        "closed book": summary["closed_book"]["value"],
     }
     caption = "The same questions and documents at every point. Bands are 95% intervals."
     if len({estimate["n"] for estimate in summary["fixes"]["none"]["by_slot"].values()}) > 1:
@@ -179,9 +182,7 @@ def _attention_chart(series: list[Series], caption: str) -> Chart:
     return line_chart("attention-by-slot", caption, series, "slot", "attention", percent=False)
 
 
-def _gap(gap: Mapping[str, Any]) -> list[Block]:
-    from midsight.report.probe import gap_chart
-
+def _gap(gap: Gap) -> list[Block]:
     text = (
         f"A linear probe on layer {gap['layer']} names the gold's slot "
         f"{gap['probe_accuracy']:.0%} of the time on held-out questions (chance "
@@ -193,4 +194,4 @@ def _gap(gap: Mapping[str, Any]) -> list[Block]:
             f"{points(gap['gap'])} points on {gap['questions']} questions."
         )
     text += " The probe command adds the layers and more controls."
-    return [text, gap_chart(dict(gap))]
+    return [text, gap_chart(gap)]

@@ -1,16 +1,16 @@
 """The failed questions of an audit, each with its replies and documents. Its size is bounded."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Sequence
 
 from midsight.grading.metrics import CORRECT
 from midsight.report.page import Block, Details, Section, Shaded, Table
 from midsight.studies.audit.grades import Grades
+from midsight.studies.audit.results import Answer, Asked, StoredDocument, Summary
 
 _MOST_ROWS, _MOST_DOCUMENTS, _LONGEST = 60, 20, 600
 
 
-def unsure_replies(grades: Grades, summary: Mapping[str, Any]) -> Section:
+def unsure_replies(grades: Grades, summary: Summary) -> Section:
     unsure, what = summary["unsure"], "Whether these questions' replies mean the same is unsure."
     if unsure["by_slot"]:
         counts = ", ".join(f"{count:,} at slot {slot}" for slot, count in unsure["by_slot"].items())
@@ -19,7 +19,7 @@ def unsure_replies(grades: Grades, summary: Mapping[str, Any]) -> Section:
     return Section("Unsure replies", [what, *(_question(unit, summary) for unit in units)])
 
 
-def explorer(grades: Grades, summary: Mapping[str, Any]) -> Section:
+def explorer(grades: Grades, summary: Summary) -> Section:
     total, shown = summary["explored"]["failed_questions"], summary["explored"]["shown"]
     what = {"answers": "failed", "ranking": "missed their gold", "changes": "changed their answer"}
     opening = (
@@ -31,7 +31,7 @@ def explorer(grades: Grades, summary: Mapping[str, Any]) -> Section:
     return Section("Failed questions", [opening, *(_question(u, summary) for u in units)])
 
 
-def _question(unit: Mapping[str, Any], summary: Mapping[str, Any]) -> Details:
+def _question(unit: Asked, summary: Summary) -> Details:
     replies = [
         r for r in unit["replies"] if not r["slot"] or r["documents"] == summary["documents"]
     ]
@@ -41,10 +41,7 @@ def _question(unit: Mapping[str, Any], summary: Mapping[str, Any]) -> Details:
     if unit["answers"]:
         blocks.append(_short("Expected: " + " | ".join(unit["answers"])))
     if replies:
-        rows = [
-            [r["fix"], r["slot"], mark(r), _short(r["failure"] or r["output"], not r["finished"])]
-            for r in replies[:_MOST_ROWS]
-        ]
+        rows = [[r["fix"], r["slot"], mark(r), _text(r)] for r in replies[:_MOST_ROWS]]
         blocks.append(Table(["fix", "slot", "right", "reply"], rows))
     else:
         rows = [
@@ -56,7 +53,7 @@ def _question(unit: Mapping[str, Any], summary: Mapping[str, Any]) -> Details:
     return Details(f"{marks} {_short(unit['question'])}".strip(), blocks)
 
 
-def _documents(documents: Sequence[Mapping[str, Any]], gold: Sequence[int]) -> Shaded:
+def _documents(documents: Sequence[StoredDocument], gold: Sequence[int]) -> Shaded:
     shown = sorted(range(len(documents)), key=lambda index: index not in gold)[:_MOST_DOCUMENTS]
     return Shaded(
         [
@@ -70,7 +67,11 @@ def _documents(documents: Sequence[Mapping[str, Any]], gold: Sequence[int]) -> S
     )
 
 
-def _mark(reply: Mapping[str, Any]) -> str:
+def _text(reply: Answer) -> str:
+    return _short(reply["failure"] or reply["output"] or "", not reply["finished"])
+
+
+def _mark(reply: Answer) -> str:
     if reply["score"] is None:
         return "!" if reply["failure"] else "?"
     return "✓" if reply["score"] >= CORRECT else "✗"

@@ -1,18 +1,15 @@
 """An audit's summary as rows of text, for the page and the terminal alike."""
 
-from typing import Any
-
 from midsight.report.page import Table
+from midsight.studies.audit.results import Effect, Summary, Verdict
 from midsight.studies.stats import percent, points
-
-Summary = dict[str, Any]
 
 
 def accuracy(summary: Summary) -> Table:
     """With no fix. Counts that say nothing, being equal or zero, are left out."""
     by_slot, unsure = summary["fixes"]["none"]["by_slot"], summary["unsure"]
     found = {f"slot {slot}": estimate for slot, estimate in by_slot.items()}
-    found |= {name.replace("_", " "): summary[name] for name in ("gold_alone", "closed_book")}
+    found |= {"gold alone": summary["gold_alone"], "closed book": summary["closed_book"]}
     columns = {"no fix": list(found), summary["score_name"]: list(map(percent, found.values()))}
     if len({estimate["n"] for estimate in found.values()}) > 1:
         columns["questions"] = [f"{estimate['n']:,}" for estimate in found.values()]
@@ -34,12 +31,10 @@ def fixes_by_slot(summary: Summary) -> Table:
 
 def fixes(summary: Summary) -> Table:
     found = list(summary["fixes"].values())
-    key, name = ("accuracy", summary["score_name"])
-    if summary["measure"] == "changes":
-        key, name = "changed", "answer changes"
+    name = "answer changes" if summary["measure"] == "changes" else summary["score_name"]
     columns = {
         "fix": list(summary["fixes"]),
-        name: [percent(fix[key]) for fix in found],
+        name: [_measured(fix) for fix in found],
         "difference": [points(fix["difference"]) for fix in found],
     }
     caption = "The mean over slots, and its paired difference from none in points."
@@ -53,6 +48,14 @@ def fixes(summary: Summary) -> Table:
         columns["cut"] = ["–" if f["cut_share"] is None else f"{f['cut_share']:.0%}" for f in found]
         caption += " Cut replies reached the token limit."
     return _table(columns, caption)
+
+
+def gap(verdict: Verdict) -> str:
+    return points(verdict["bias"]["size"] if verdict["bias"] else None)
+
+
+def _measured(fix: Effect) -> str:
+    return percent(fix.get("changed") or fix["accuracy"])
 
 
 def _table(columns: dict[str, list[str]], caption: str) -> Table:
@@ -84,38 +87,14 @@ def kinds(summary: Summary) -> Table:
 
 
 def lengths(summary: Summary) -> Table:
-    key = "changed" if summary["measure"] == "changes" else "accuracy"
     rows = [
         [
             count,
             row["verdict"],
-            points((row["bias"] or {}).get("size")),
-            *(percent(fix[key]) for fix in row["fixes"].values()),
+            gap(row),
+            *(_measured(fix) for fix in row["fixes"].values()),
         ]
         for count, row in summary["by_length"].items()
     ]
     caption = "Each length is tested on its own. The run's verdict is that of the longest."
     return Table(["documents", "verdict", "gap", *summary["fixes"]], rows, caption)
-
-
-def account(summary: Summary) -> list[str]:
-    """What was done to the data, and what the run used."""
-    notes, usage = summary["notes"], summary["usage"]
-    lines = list(notes["data_notes"])
-    if notes["left_out"]:
-        reasons = "; ".join(f"{count:,} ({why})" for why, count in notes["left_out"].items())
-        lines.append(f"Questions left out: {reasons}.")
-    if summary.get("until_sure"):
-        most = summary["settings"]["questions"]
-        lines.append(f"Asked in rounds until sure: {summary['questions']:,} of {most:,} questions.")
-    if usage["calls"]:
-        text = (
-            f"{usage['calls']:,} calls used {usage['prompt_tokens']:,} prompt tokens and "
-            f"{usage['completion_tokens']:,} new tokens"
-        )
-        if usage["uncounted_calls"]:
-            text += f", besides {usage['uncounted_calls']:,} that the server gave no count for"
-        lines.append(
-            text + ("." if usage["cost"] is None else f", at a cost of {usage['cost']:.4g}.")
-        )
-    return lines

@@ -18,6 +18,7 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 from numpy.typing import ArrayLike
 
 from midsight.core.files import write_text
+from midsight.studies.results import Estimate
 
 # Okabe and Ito's colours, which readers with any colour vision can tell apart.
 COLOURS = ["#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#333333"]
@@ -73,9 +74,9 @@ class Series:
     high: ArrayLike | None = None
 
     @classmethod
-    def of(cls, label: str, x: ArrayLike, estimates: Sequence[Mapping[str, Any]]) -> "Series":
-        """From estimates as a summary holds them."""
-        y, low, high = ([e[key] for e in estimates] for key in ("value", "low", "high"))
+    def of(cls, label: str, x: ArrayLike, estimates: Sequence[Estimate]) -> "Series":
+        rows = [(e["value"], e["low"], e["high"]) for e in estimates]
+        y, low, high = np.array(rows, float).reshape(-1, 3).T
         return cls(label, x, y, low, high)
 
 
@@ -164,13 +165,17 @@ def heat_map(
     y_ticks: Sequence[object] | None = None,
     percent: bool = False,
     diverging: bool = False,
+    limit: float | None = None,
 ) -> Chart:
-    """`values` is [rows, columns], with the first row lowest. A missing value stays blank."""
+    """`values` is [rows, columns], with the first row lowest. A missing value stays blank.
+
+    A `diverging` scale is centred on 0, and ends at `limit` or at the largest value.
+    """
     grid = np.asarray(values, float)
 
     def draw(axes: Axes) -> None:
         scale: dict[str, Any] = {"vmin": 0, "vmax": 1} if percent else {}
-        colours = {"cmap": "RdBu_r", "norm": CenteredNorm()} if diverging else scale
+        colours = {"cmap": "RdBu_r", "norm": CenteredNorm(halfrange=limit)} if diverging else scale
         image = axes.imshow(grid, aspect="auto", origin="lower", interpolation="none", **colours)
         layout = PercentFormatter(1) if percent else None
         axes.figure.colorbar(image, ax=axes, label=plain(value_label), format=layout)

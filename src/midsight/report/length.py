@@ -1,17 +1,16 @@
 """The page of a length run, and its findings in words."""
 
 from collections.abc import Mapping
-from typing import Any
 
 from matplotlib.axes import Axes
 
 from midsight.report.charts import Chart, Series, line_chart
-from midsight.report.figures import number
 from midsight.report.page import Details, Page, Section, Table
 from midsight.runs.store import Store
 from midsight.studies import stats
-
-Summary = Mapping[str, Any]
+from midsight.studies.length.results import Counts, Position, Rope, Summary
+from midsight.studies.results import model_name
+from midsight.studies.stats import number
 
 _NAMES = {"none": "unscaled", "linear": "linear", "dynamic": "dynamic", "yarn": "YaRN"}
 _SHAPES = {
@@ -32,35 +31,38 @@ _READ = ("true position (tokens)", "read position (tokens)")
 
 def findings(summary: Summary) -> list[str]:
     """One paragraph for each part, and the notes."""
-    told = (("position", _position_text), ("counts", _counts_text), ("rope", _rope_text))
-    return [text(summary[part]) for part, text in told if summary[part]] + summary["notes"]["notes"]
+    position, counts, rope = summary["position"], summary["counts"], summary["rope"]
+    told = (
+        position and _position_text(position),
+        counts and _counts_text(counts),
+        rope and _rope_text(rope),
+    )
+    return [*filter(None, told), *summary["notes"]["notes"]]
 
 
 def page(store: Store, summary: Summary) -> Page:
-    drawn = (("position", _position), ("counts", _counts), ("rope", _rope))
-    sections = [section(summary[part]) for part, section in drawn if summary[part]]
-    title = f"Length and position: {summary['settings']['model']['name']}"
+    position, counts, rope = summary["position"], summary["counts"], summary["rope"]
+    drawn = position and _position(position), counts and _counts(counts), rope and _rope(rope)
+    title = f"Length and position: {model_name(summary['settings'])}"
     headline = "What the model knows of length and position"
-    return Page(title, headline, sections, lead=findings(summary))
+    return Page(title, headline, [*filter(None, drawn)], lead=findings(summary))
 
 
 def compare(summaries: Mapping[str, Summary]) -> list[Section]:
-    def having(part: str) -> dict[str, Summary]:
-        return {label: summary[part] for label, summary in summaries.items() if summary[part]}
-
     blocks: list[Chart | Table] = []
-    if runs := having("position"):
-        series = [_r2_series(label, found) for label, found in runs.items()]
+    runs = summaries.items()
+    if series := [_r2_series(label, s["position"]) for label, s in runs if s["position"]]:
         blocks.append(_layer_chart(series, "Held-out R² of the position readout in each run."))
-    if runs := {label: found for label, found in having("counts").items() if found["readable"]}:
-        series = [_medians(label, found) for label, found in runs.items()]
-        series.append(_diagonal("truth", max(max(found["words"]) for found in runs.values())))
+    if counted := {label: own for label, s in runs if (own := s["counts"]) and own["readable"]}:
+        series = [_medians(label, found) for label, found in counted.items()]
+        longest = max(max(found["words"]) for found in counted.values())
+        series.append(Series("truth", [0, longest], [0, longest]))
         caption, labels = "Median estimates of length.", ("true words", "estimated words")
         blocks.append(line_chart("length-counts", caption, series, *labels, percent=False))
-    if runs := having("rope"):
+    if ropes := {label: s["rope"] for label, s in runs if s["rope"]}:
         series = [
             Series(f"{label}, {_NAMES[kind]}", curve["true"], curve["read"])
-            for label, found in runs.items()
+            for label, found in ropes.items()
             for kind, curve in found["curves"].items()
             if kind in ("none", "linear")
         ]
@@ -70,7 +72,7 @@ def compare(summaries: Mapping[str, Summary]) -> list[Section]:
     return [Section("Length and position", [*blocks, Table(["run", "findings"], rows)])]
 
 
-def _position_text(found: Summary) -> str:
+def _position_text(found: Position) -> str:
     best = found["by_layer"][found["layer"]]
     return (
         f"Position reads from layer {found['layer']} with R² {number(best['r2'])} on "
@@ -80,7 +82,7 @@ def _position_text(found: Summary) -> str:
     )
 
 
-def _counts_text(found: Summary) -> str:
+def _counts_text(found: Counts) -> str:
     text = _SHAPES[found["shape"]].format(**found, longest=max(found["words"], default=0))
     text += f" Of {found['asked']} replies, {found['unreadable']} were unreadable"
     if failed := sum(found["failures"].values()):
@@ -92,7 +94,7 @@ def _counts_text(found: Summary) -> str:
     return f"{text}. {found['warning']}".strip()
 
 
-def _rope_text(found: Summary) -> str:
+def _rope_text(found: Rope) -> str:
     kinds = " or ".join(_NAMES[kind] for kind in found["underestimates"])
     rows = [row for row in found["rows"] if row["region"] == found["judged_region"]]
     shifts = ", ".join(
@@ -107,11 +109,7 @@ def _rope_text(found: Summary) -> str:
     )
 
 
-def _diagonal(label: str, end: float) -> Series:
-    return Series(label, [0, end], [0, end])
-
-
-def _r2_series(label: str, found: Summary) -> Series:
+def _r2_series(label: str, found: Position) -> Series:
     rows = found["by_layer"]
     return Series.of(label, range(len(rows)), [row["r2"] for row in rows])
 
@@ -128,11 +126,12 @@ def _with_truth(chart: Chart) -> Chart:
     return Chart(chart.name, f"{chart.caption} The dashed line is the truth.", draw, chart.size)
 
 
-def _position(found: Summary) -> Section:
+def _position(found: Position) -> Section:
     rows, curve = found["by_layer"], found["curve"]
-    series = [_r2_series("held out", found)] + [
-        Series(label, range(len(rows)), [row[key] for row in rows])
-        for label, key in (("in sample", "in_sample_r2"), ("shuffled positions", "shuffled_r2"))
+    series = [
+        _r2_series("held out", found),
+        Series("in sample", range(len(rows)), [row["in_sample_r2"] for row in rows]),
+        Series("shuffled positions", range(len(rows)), [row["shuffled_r2"] for row in rows]),
     ]
     line = Series("read", curve["true"], curve["read"], curve["low"], curve["high"])
     caption = f"Layer {found['layer']} on held-out windows: the mean, and 80% of the tokens."
@@ -155,12 +154,12 @@ def _position(found: Summary) -> Section:
     )
 
 
-def _medians(label: str, found: Summary) -> Series:
+def _medians(label: str, found: Counts) -> Series:
     rows = found["by_size"]
     return Series(label, [row["words"] for row in rows], [row["median"] for row in rows])
 
 
-def _counts(found: Summary) -> Section:
+def _counts(found: Counts) -> Section:
     if not found["readable"]:
         return Section("Word counts", ["No reply held a number. records.jsonl has each of them."])
     medians, longest = _medians("median", found), max(found["words"])
@@ -180,7 +179,7 @@ def _counts(found: Summary) -> Section:
     return Section("Word counts", [Chart("length-counts", caption, draw)])
 
 
-def _rope(found: Summary) -> Section:
+def _rope(found: Rope) -> Section:
     series = [Series(_NAMES[kind], c["true"], c["read"]) for kind, c in found["curves"].items()]
     caption = f"Mean read position. The scalings stretch a window of {found['window']:,} tokens."
     rows = [

@@ -14,7 +14,7 @@ def headline(found: Comparison) -> str:
     if lead.low > 0 or lead.high < 0:
         verb = f"is {'more' if lead.low > 0 else 'less'} accurate than"
     return (
-        f"{found.second} {verb} {found.first}, {row.condition}: {points(lead.json())} points on "
+        f"{found.second} {verb} {found.first}, {row.condition}: {points(lead)} points on "
         f"{lead.n:,} shared questions"
     )
 
@@ -23,9 +23,9 @@ def table(found: Comparison) -> Table:
     rows = [
         [
             row.condition,
-            points(row.difference.json()),
-            percent(row.first.json()),
-            percent(row.second.json()),
+            points(row.difference),
+            percent(row.first),
+            percent(row.second),
             f"{row.difference.n:,}",
         ]
         for row in found.rows

@@ -1,6 +1,6 @@
 """The page of a probe run, and its charts for several runs."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -9,22 +9,30 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from midsight.report.charts import Chart, Series, heat_map, line_chart, plain
 from midsight.report.page import Block, Page, Section, Table
+from midsight.report.probe_tables import (
+    Accuracy,
+    accuracy,
+    cautions,
+    controls,
+    correlation,
+    figure,
+    headline,
+)
 from midsight.runs.store import Store
 from midsight.studies.probe import export
 from midsight.studies.probe.arrays import STATES
 from midsight.studies.probe.fits import PROBES
-from midsight.studies.probe.summary import peak_correlation
-from midsight.studies.probe.verdict import COLUMNS, cautions, correlation, figure, headline, rows
-from midsight.studies.stats import percent, points
+from midsight.studies.probe.results import Gap, Lens, Slot, Summary, Unfitted
+from midsight.studies.probe.summary import pooled_correlations
+from midsight.studies.stats import number, points
 
-Summary = Mapping[str, Any]
 _TITLE = "Midsight probe"
 _LAYER = "layer, from 0"
 
 
-def page(store: Store, summary: Summary) -> Page:
-    if summary["probe_accuracy"] is None:
-        return Page(_TITLE, headline(summary), [])
+def page(store: Store, summary: Summary | Unfitted) -> Page:
+    if "by_slot" not in summary:
+        return Page(_TITLE, "Too few questions are done to fit a probe.", [])
     sections = [
         Section("Knowing and telling", [gap_chart(summary), _slot_table(summary)]),
         Section("Controls", _controls(summary)),
@@ -32,8 +40,8 @@ def page(store: Store, summary: Summary) -> Page:
     ]
     if summary["generation_accuracy"] is not None:
         sections.append(Section("Peak layer and answers", _peaks({"slots": summary})))
-    if summary["lens"]:
-        sections.append(Section("Logit lens", _lens(summary)))
+    if lens := summary["lens"]:
+        sections.append(Section("Logit lens", _lens(summary, lens)))
     sections.append(Section("States by slot", [_pca(store, summary)]))
     lead = [
         f"{summary['prompts']:,} prompts on {summary['notes']['data']}, from "
@@ -45,15 +53,15 @@ def page(store: Store, summary: Summary) -> Page:
     return Page(_TITLE, headline(summary), sections, lead=lead)
 
 
-def compare(summaries: Mapping[str, Summary]) -> list[Section]:
-    runs = {label: s for label, s in summaries.items() if s["probe_accuracy"] is not None}
+def compare(summaries: Mapping[str, Summary | Unfitted]) -> list[Section]:
+    runs = {label: s for label, s in summaries.items() if "by_slot" in s}
     if not runs:
         return []
-    names = ("probe_accuracy", "shuffled_accuracy", "generation_accuracy")
+    names: list[Accuracy] = ["probe_accuracy", "shuffled_accuracy", "generation_accuracy"]
     table = Table(
         ["run", "probe", "shuffled labels", "answers", "chance", "layer"],
         [
-            [label, *(percent(figure(s, name)) for name in names), f"{s['chance']:.0%}", s["layer"]]
+            [label, *(accuracy(s, name) for name in names), f"{s['chance']:.0%}", s["layer"]]
             for label, s in runs.items()
         ],
     )
@@ -67,47 +75,43 @@ def compare(summaries: Mapping[str, Summary]) -> list[Section]:
         line_chart("probe-depth", "Probe accuracy by depth.", depth, "share of layers", "accuracy"),
     ]
     for name, noun, shown in (("probe", "Probe", runs), ("generation", "Answer", answered)):
-        series = [_by_slot(label, s, name) for label, s in shown.items()]
-        caption = f"{noun} accuracy by slot."
-        blocks += [line_chart(f"{name}-slots", caption, series, "gold slot", "accuracy")] * bool(
-            shown
-        )
+        if series := [_by_slot(label, s["by_slot"], name) for label, s in shown.items()]:
+            caption = f"{noun} accuracy by slot."
+            blocks.append(line_chart(f"{name}-slots", caption, series, "gold slot", "accuracy"))
     return [Section("Probes", blocks + (_peaks(answered) if answered else []))]
 
 
-def gap_chart(gap: Summary) -> Chart:
-    """From a probe run's summary, or from what `measure_gap` returns."""
-    series = [_by_slot("probe names the slot", gap, "probe")]
+def gap_chart(gap: Gap | Summary) -> Chart:
+    series = [_by_slot("probe names the slot", gap["by_slot"], "probe")]
     if gap["generation_accuracy"] is not None:
-        series.append(_by_slot("answer is right", gap, "generation"))
+        series.append(_by_slot("answer is right", gap["by_slot"], "generation"))
     caption = "What the last token's state holds, and what the model answers from the same prefill."
     levels = {"probe's chance": gap["chance"]}
     return line_chart("probe-gap", caption, series, "gold slot", "accuracy", levels=levels)
 
 
-def _by_slot(label: str, gap: Summary, name: str) -> Series:
-    slots = gap["by_slot"]
-    low, high = zip(*(row[f"{name}_interval"] for row in slots), strict=True)
-    return Series(label, [row["slot"] for row in slots], [row[name] for row in slots], low, high)
+def _by_slot(label: str, slots: Sequence[Slot], name: str) -> Series:
+    probe = [(row["probe"], *row["probe_interval"]) for row in slots]
+    answers = [(row["generation"], *row["generation_interval"]) for row in slots]
+    columns = zip(*(probe if name == "probe" else answers), strict=True)
+    return Series(label, [row["slot"] for row in slots], *columns)
 
 
 def _slot_table(summary: Summary) -> Table:
-    def cell(row: Summary, name: str) -> str:
-        low, high = row[f"{name}_interval"]
-        return percent({"value": row[name], "low": low, "high": high})
-
-    peaks = ("–" if row["peak_layer"] is None else row["peak_layer"] for row in summary["by_slot"])
     cells = [
-        [row["slot"], cell(row, "probe"), cell(row, "generation"), peak]
-        for row, peak in zip(summary["by_slot"], peaks, strict=True)
+        [
+            row["slot"],
+            figure(row["probe"], row["probe_interval"]),
+            figure(row["generation"], row["generation_interval"]),
+            "–" if row["peak_layer"] is None else row["peak_layer"],
+        ]
+        for row in summary["by_slot"]
     ]
     return Table(["slot", "probe", "answers", "peak layer"], cells)
 
 
 def _controls(summary: Summary) -> list[Block]:
-    repeats = ", ".join(f"{value:.1%}" for value in summary["by_repeat"])
-    caption = f"The probe under each fresh split of the questions: {repeats}."
-    blocks: list[Block] = [Table(COLUMNS, rows(summary), caption)]
+    blocks: list[Block] = [controls(summary)]
     if summary["settings"]["gold"] != "moved":
         blocks.append(
             "One dictionary serves every slot here, and only the key marks a pair as gold. "
@@ -147,24 +151,18 @@ def _layers(summary: Summary) -> list[Block]:
 
 
 def _peaks(runs: Mapping[str, Summary]) -> list[Block]:
-    """Slots are pooled only within one model, since layers of different models do not compare."""
     shown = {
         label: [row for row in s["by_slot"] if row["peak_layer"] is not None]
         for label, s in runs.items()
     }
-    models: dict[str, list[dict[str, Any]]] = {}
-    for label, own in shown.items():
-        models.setdefault(runs[label]["settings"]["model"]["name"], []).extend(own)
-    seed = next(iter(runs.values()))["settings"]["seed"]
-    blocks: list[Block] = [
-        f"{model}: {correlation(peak_correlation(own, seed))}" for model, own in models.items()
-    ]
+    pooled = pooled_correlations(list(runs.values()))
+    blocks: list[Block] = [f"{model}: {correlation(found)}" for model, found in pooled.items()]
 
     def draw(axes: Axes) -> None:
         handles = []
         for own in shown.values():
-            spots = [(row["peak_layer"], row["generation"]) for row in own]
-            handles.append(axes.scatter(*np.reshape(spots, (-1, 2)).T))
+            spots: list[Any] = [(row["peak_layer"], row["generation"]) for row in own]
+            handles.append(axes.scatter(*np.array(spots).reshape(-1, 2).T))
             for spot in set(spots):
                 slots = (str(row["slot"]) for at, row in zip(spots, own, strict=True) if at == spot)
                 axes.annotate(", ".join(slots), spot, (6, -3), textcoords="offset points", size=9)
@@ -181,14 +179,13 @@ def _peaks(runs: Mapping[str, Summary]) -> list[Block]:
     return [Chart("probe-peaks", caption, draw)] * any(shown.values()) + blocks
 
 
-def _lens(summary: Summary) -> list[Block]:
-    lens, layers = summary["lens"], range(len(summary["by_layer"]))
+def _lens(summary: Summary, lens: Lens) -> list[Block]:
+    layers = range(len(summary["by_layer"]))
     series = [
         Series("the answer", layers, lens["log_probability"]),
         Series("another question's answer", layers, lens["foil_log_probability"]),
     ]
     caption = "The answer's first token, as the model's own final norm and head read each layer."
-    lead = lens["lead"][-1]
     return [
         line_chart("probe-lens", caption, series, _LAYER, "mean log-probability", percent=False),
         heat_map(
@@ -201,8 +198,8 @@ def _lens(summary: Summary) -> list[Block]:
             y_ticks=[row["slot"] for row in summary["by_slot"]],
             diverging=True,
         ),
-        f"At the last layer the lead is {lead['value']:+.2f} ({lead['low']:+.2f} to "
-        f"{lead['high']:+.2f}), and the token's median rank is {lens['median_rank'][-1]:,.0f}. "
+        f"At the last layer the lead is {number(lens['lead'][-1], '+.2f')}, and the token's "
+        f"median rank is {lens['median_rank'][-1]:,.0f}. "
         "A model that opens its reply with other words ranks the answer low even when it is right.",
     ]
 

@@ -4,19 +4,19 @@ from collections.abc import Iterator
 from typing import Literal
 
 from midsight.report import tune_tables as tables
-from midsight.report.audit_tables import account
+from midsight.report.account import account, apply_lines
 from midsight.report.charts import Chart, Series, line_chart, stacked_bars
 from midsight.report.page import Block, Code, Details, Page, Section, Table
-from midsight.report.tune_tables import Summary
 from midsight.runs.store import Store
-from midsight.studies.audit.advice import apply_lines
 from midsight.studies.audit.verdict import INVALID
 from midsight.studies.stats import percent, points
 from midsight.studies.tune.advice import CONFIRMED
 from midsight.studies.tune.effective import KEPT
+from midsight.studies.tune.results import Summary
 
 _TONES: dict[str, Literal["good", "bad"]] = {CONFIRMED: "good", INVALID: "bad"}
 _TOKENS = "prompt tokens"
+_Cost = Literal["tokens", "seconds"]
 
 
 def page(store: Store, summary: Summary) -> Page:
@@ -57,13 +57,13 @@ def _sections(summary: Summary) -> Iterator[Section]:
     yield Section("Use it", [text, Code(apply_lines(summary, "profile.json"))])
 
 
-def _curve(label: str, summary: Summary, fix: str, cost: str) -> Series:
+def _curve(label: str, summary: Summary, fix: str, cost: _Cost) -> Series:
     rows = [r for r in summary["tried"] if r["fix"] == fix and r[cost] and r["accuracy"]["n"]]
-    rows.sort(key=lambda row: row[cost])
-    return Series.of(label, [row[cost] for row in rows], [row["accuracy"] for row in rows])
+    rows.sort(key=lambda row: row[cost] or 0)
+    return Series.of(label, [row[cost] or 0 for row in rows], [row["accuracy"] for row in rows])
 
 
-def _cost_chart(summary: Summary, cost: str, x_label: str) -> Chart:
+def _cost_chart(summary: Summary, cost: _Cost, x_label: str) -> Chart:
     series = [
         _curve("no fix" if fix == "none" else fix, summary, fix, cost)
         for fix in summary["settings"]["fixes"]
@@ -106,7 +106,7 @@ def _effective_length(summary: Summary) -> list[Block]:
         "The gold is always sent, at depths spread evenly over the questions, among more and more "
         "of each question's own distractors. The first point is the gold alone."
     )
-    level = {f"{KEPT:.0%} of the gold alone": KEPT * lengths[0]["accuracy"]["value"]}
+    level = {f"{KEPT:.0%} of the gold alone": KEPT * (lengths[0]["accuracy"]["value"] or 0)}
     rows = [
         [
             row["documents"] or "gold alone",

@@ -1,13 +1,10 @@
 """A tuning run's summary as text, for the page and the terminal alike."""
 
-from typing import Any
-
 from midsight.report.page import Table
 from midsight.studies.stats import percent, points
 from midsight.studies.tune.advice import in_words
 from midsight.studies.tune.effective import KEPT
-
-Summary = dict[str, Any]
+from midsight.studies.tune.results import Named, Summary, Tried
 
 OUTCOMES = {
     "right": "right",
@@ -20,11 +17,11 @@ OUTCOMES = {
 }
 
 
-def name(row: dict[str, Any]) -> str:
+def name(row: Named) -> str:
     return in_words(row["documents"], row["fix"])
 
 
-def advised(summary: Summary) -> dict[str, Any]:
+def advised(summary: Summary) -> Tried:
     """The advised setting's row."""
     return next(row for row in summary["tried"] if name(row) == name(summary["advice"]))
 
@@ -49,7 +46,7 @@ def tried(summary: Summary) -> Table:
     return Table(["documents", "fix", "accuracy", "questions", "tokens", "time", ""], rows, caption)
 
 
-def _fate(row: dict[str, Any], summary: Summary) -> str:
+def _fate(row: Tried, summary: Summary) -> str:
     if row is advised(summary):
         return "advised" if summary["advice"]["status"] == "confirmed" else "kept"
     if row["dropped_after"]:

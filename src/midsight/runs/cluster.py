@@ -75,7 +75,7 @@ def cluster_lanes(
         if concurrency := reader.concurrency:
             share = max(1, concurrency // (processes or len(client.nthreads())))
             job = replace(job, recipe=job.recipe | {"concurrency": share})
-        stack.callback(_release, client, job.run)
+        stack.callback(_release, client, job.key)
         executor = client.get_executor(pure=False)
 
         def width() -> int:
@@ -193,7 +193,7 @@ def _connect(place: Any) -> Iterator[Any]:
         yield client
 
 
-def _release(client: Any, run: str) -> None:
+def _release(client: Any, key: str) -> None:
     with suppress(OSError):  # the scheduler has gone
         if client.status == "running":
-            client.run(worker.release, run, on_error="ignore")
+            client.run(worker.release, key, on_error="ignore")

@@ -1,20 +1,18 @@
 """Work through a study's units, saving each as it ends."""
 
 import hashlib
-import itertools
 import json
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import cache
 from pathlib import Path
-from typing import Any
 
 from midsight.core.errors import InputError
 from midsight.reader import Reader
 from midsight.runs.lanes import Lane, drive, inline_lane, own_lane, units_at_once
-from midsight.runs.store import start_run
+from midsight.runs.store import Header, start_run
 from midsight.runs.study import Cost, Study
 
 
@@ -40,14 +38,12 @@ def estimate(study: Study, reader: Reader) -> Cost:
     return sum((study.task.cost(reader, unit) for unit in study.units), Cost())
 
 
-def locate(
-    study: Study, reader: Reader, out: str | os.PathLike[str] | None
-) -> tuple[Path, dict[str, Any]]:
+def locate(study: Study, reader: Reader, out: str | os.PathLike[str] | None) -> tuple[Path, Header]:
     """The run's folder and header. Without `out`, the folder is named by the settings."""
     settings = {**reader.describe(), **study.settings}
     digest = hashlib.sha256(json.dumps(settings, sort_keys=True).encode()).hexdigest()[:8]
-    header = {"study": study.name, "settings": settings, "units": len(study.units)}
-    return Path(out or f"midsight-runs/{study.name}-{digest}"), header | {"notes": study.notes}
+    header = Header(study=study.name, settings=settings, units=len(study.units), notes=study.notes)
+    return Path(out or f"midsight-runs/{study.name}-{digest}"), header
 
 
 def execute(
@@ -59,7 +55,6 @@ def execute(
     """Start or resume the run in `out`, and return its folder."""
     execution = execution or Execution()
     folder, header = locate(study, reader, out)
-    total = len(study.units)
     job = None
     if execution.scheduler or (execution.workers or 1) > 1:
         from midsight.runs import cluster
@@ -72,11 +67,10 @@ def execute(
             raise InputError(
                 f"The metric now grades the replies in {folder} differently. Choose another --out."
             )
-        report = execution.progress or (lambda done, total: None)
-        report(len(store.done()), total)
 
-        def saved(counts: Iterator[int]) -> None:
-            report(next(counts), total)
+        def report(done: int) -> None:
+            if execution.progress:
+                execution.progress(done, len(study.units))
 
         @cache
         def lanes() -> Sequence[Lane]:
@@ -87,9 +81,9 @@ def execute(
                 return [stack.enter_context(own_lane(study.task, reader, width))]
             return [inline_lane(study.task, reader)]
 
+        report(len(store.done()))
         for units in study.rounds(store) if study.rounds else [dict(enumerate(study.units))]:
             done = store.done()  # a round may have reopened some
-            if waiting := [number for number in units if number not in done]:
-                counts = itertools.count(len(done) + 1)
-                drive(lanes(), units, waiting, store, partial(saved, counts))
+            if waiting := {number: unit for number, unit in units.items() if number not in done}:
+                drive(lanes(), waiting, store, len(done), report)
     return folder

@@ -5,6 +5,7 @@ from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
+from itertools import count
 from threading import Event
 from typing import Any
 
@@ -21,7 +22,7 @@ _POLL_SECONDS = 1.0
 class Lane:
     """`submit(unit, earlier)` starts a unit; `width()` is how many may be in flight now."""
 
-    submit: Callable[[Any, dict[str, Any] | None], Future[Result]]
+    submit: Callable[[Any, Any], Future[Result]]
     width: Callable[[], int]
 
 
@@ -62,7 +63,7 @@ def inline_lane(task: Task, reader: Reader) -> Lane:
     them than cores they sleep between operations, which costs a local model a third of its speed.
     """
 
-    def submit(unit: Any, earlier: dict[str, Any] | None) -> Future[Result]:
+    def submit(unit: Any, earlier: Any) -> Future[Result]:
         future: Future[Result] = Future()
         future.set_result(task.run(reader, unit, earlier))
         return future
@@ -84,13 +85,13 @@ def in_order[T](
 
 def drive(
     lanes: Sequence[Lane],
-    units: Sequence[Any] | Mapping[int, Any],
-    numbers: Sequence[int],
+    units: Mapping[int, Any],
     store: Store,
-    saved: Callable[[], None],
+    done: int,
+    report: Callable[[int], None],
 ) -> None:
-    """Work the units with these `numbers`. Whatever ends the loop, those that ended are saved."""
-    waiting = list(reversed(numbers))
+    """Work `units`, counting on from `done`. Whatever ends the loop, those that ended are saved."""
+    waiting, counts = list(units)[::-1], count(done + 1)
     flying: dict[Future[Result], tuple[int, Lane]] = {}
 
     def save_finished() -> None:
@@ -98,7 +99,7 @@ def drive(
         for future in wait(flying, _POLL_SECONDS, FIRST_COMPLETED).done:
             store.put(flying[future][0], future.result())
             del flying[future]
-            saved()
+            report(next(counts))
 
     try:
         while waiting or flying:

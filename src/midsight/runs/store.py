@@ -3,11 +3,11 @@
 import json
 import sqlite3
 import sys
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, TypedDict
 
 import numpy as np
 import safetensors.numpy
@@ -28,17 +28,26 @@ CREATE TABLE facts (name TEXT PRIMARY KEY, json TEXT NOT NULL);
 """
 
 
+class Header[Settings, Notes](TypedDict):
+    """`settings` are the run's identity, and `notes` are no part of it. `units` is how many."""
+
+    study: str
+    settings: Settings
+    units: int
+    notes: Notes
+
+
 @dataclass(frozen=True)
-class Result:
+class Result[Data]:
     """What one unit of work gave. One that is not `complete` is kept, and run again on resume."""
 
-    data: dict[str, Any]
+    data: Data
     arrays: dict[str, np.ndarray] = field(default_factory=dict)
     complete: bool = True
 
 
-class Store:
-    """`header` has `study`, `settings` (the run's identity), `units` (how many) and `notes`."""
+class Store[Settings, Notes, Data]:
+    """A study names the types of its header's parts, and of its units' data."""
 
     def __init__(self, folder: Path, connection: sqlite3.Connection) -> None:
         self.folder = folder
@@ -49,7 +58,7 @@ class Store:
                 f"The run in {folder} has format version {version}, and this release reads "
                 f"up to version {VERSION}. Upgrade Midsight, or choose another folder."
             )
-        self.header: dict[str, Any] = self._object(
+        self.header: Header[Settings, Notes] = self._object(
             connection.execute("SELECT min(json) FROM header").fetchone()[0], "its header"
         )
         if not all(isinstance(self.header.get(key), kind) for key, kind in _HEADER.items()):
@@ -68,7 +77,7 @@ class Store:
     def done(self) -> set[int]:
         return {row[0] for row in self._db.execute("SELECT number FROM units WHERE complete")}
 
-    def put(self, number: int, result: Result) -> None:
+    def put(self, number: int, result: Result[Data]) -> None:
         """Save a unit whole or not at all."""
         text = json.dumps(result.data, allow_nan=False)
         with self._writing():
@@ -83,7 +92,7 @@ class Store:
         with self._writing():
             self._db.execute("REPLACE INTO facts VALUES (?, ?)", (name, json.dumps(value)))
 
-    def replace_header(self, header: dict[str, Any]) -> None:
+    def replace_header(self, header: Header[Settings, Notes]) -> None:
         with self._writing():
             self._db.execute("UPDATE header SET json = ?", (json.dumps(header),))
         self.header = header
@@ -92,16 +101,22 @@ class Store:
         row = self._db.execute("SELECT json FROM facts WHERE name = ?", (name,)).fetchone()
         return self._parsed(row[0], f"its {name}") if row else None
 
-    def results(self, among: range | None = None) -> Iterator[tuple[int, dict[str, Any]]]:
+    def results(self, among: range | None = None) -> Iterator[tuple[int, Data]]:
         """Each saved unit's number and data, in order."""
         query = "SELECT number, json FROM units WHERE number >= ? AND number < ? ORDER BY number"
         span = (0, sys.maxsize) if among is None else (among.start, among.stop)
         for number, text in self._db.execute(query, span):
             yield number, self._object(text, f"unit {number}")
 
-    def data(self, number: int) -> dict[str, Any] | None:
+    def data(self, number: int) -> Data | None:
         row = self._db.execute("SELECT json FROM units WHERE number = ?", (number,)).fetchone()
         return self._object(row[0], f"unit {number}") if row else None
+
+    def unit(self, number: int) -> Data:
+        """The data of a unit that is known to be saved."""
+        if (found := self.data(number)) is None:
+            raise self.damaged(f"unit {number} is missing")
+        return found
 
     def arrays(self, number: int) -> dict[str, np.ndarray]:
         query = "SELECT safetensors FROM arrays WHERE number = ?"
@@ -123,7 +138,7 @@ class Store:
         except (ValueError, TypeError):
             raise self.damaged(f"{what} cannot be read") from None
 
-    def _object(self, text: Any, what: str) -> dict[str, Any]:
+    def _object(self, text: Any, what: str) -> Any:
         if not isinstance(found := self._parsed(text, what), dict):
             raise self.damaged(f"{what} cannot be read")
         return found
@@ -143,7 +158,7 @@ def open_run(folder: Path) -> Iterator[Store]:
 
 @contextmanager
 def start_run(
-    folder: Path, header: Mapping[str, Any], continues: Callable[[Store], bool] | None = None
+    folder: Path, header: Header, continues: Callable[[Store], bool] | None = None
 ) -> Iterator[Store]:
     """A new run, or the one in `folder` if it has the same study and settings. One writer only.
 
@@ -171,13 +186,13 @@ def start_run(
         lock.release()
 
 
-def _is_abandoned(
-    folder: Path, header: dict[str, Any], continues: Callable[[Store], bool] | None
-) -> bool:
+def _is_abandoned(folder: Path, header: Header, continues: Callable[[Store], bool] | None) -> bool:
     """Whether the run there has other settings and holds no work. If it holds some, refuse."""
     with open_run(folder) as store:
-        keys = ("study", "settings") if store.header["study"] == header["study"] else ("study",)
-        changes = [c for key in keys for c in differences(store.header[key], header[key], key)]
+        changes = list(differences(store.header["study"], header["study"], "study"))
+        changes = changes or list(
+            differences(store.header["settings"], header["settings"], "settings")
+        )
         if changes and continues and continues(store):
             store.replace_header(header)
             return False
@@ -189,7 +204,7 @@ def _is_abandoned(
     return bool(changes)
 
 
-def _create(folder: Path, header: Mapping[str, Any]) -> None:
+def _create(folder: Path, header: Header) -> None:
     draft = folder / f".{FILE}.tmp"  # renamed when whole, so that a kill leaves no empty run
     draft.unlink(missing_ok=True)
     with closing(sqlite3.connect(draft)) as connection, connection:

@@ -28,11 +28,16 @@ class Cost:
         )
 
 
+def charge(price: tuple[float, float], prompt_tokens: int, completion_tokens: int) -> float:
+    """`price` is for a million prompt tokens and a million new ones, in any currency."""
+    return (price[0] * prompt_tokens + price[1] * completion_tokens) / 1e6
+
+
 class Task(Protocol):
     """How one unit is worked. A small frozen dataclass, since it travels to every worker."""
 
-    def run(self, reader: Reader, unit: Any, earlier: dict[str, Any] | None) -> Result:
-        """`earlier` is the data of an incomplete attempt, whose good parts need no repeating."""
+    def run(self, reader: Reader, unit: Any, earlier: Any) -> Result:
+        """`earlier` is the data of an incomplete attempt, whose good parts still hold, or None."""
 
     def cost(self, reader: Reader, unit: Any) -> Cost:
         """Runs no model. Raises `PromptTooLong` for a prompt that will not fit."""
@@ -45,10 +50,10 @@ class Study:
     name: str
     task: Task
     units: Sequence[Any]
-    settings: dict[str, Any]
-    notes: dict[str, Any] = field(default_factory=dict)
+    settings: Mapping[str, object]
+    notes: Mapping[str, object] = field(default_factory=dict)
     """JSON for the summary that is no part of the identity, such as the data's name."""
     rounds: Callable[[Store], Iterable[Mapping[int, Any]]] | None = None
     """Units by number, in place of `units`. Each round is saved before the next is asked for."""
-    grades_hold: Callable[[Any, dict[str, Any]], bool] | None = None
+    grades_hold: Callable[[Any, Any], bool] | None = None
     """For units that store grades: whether the metric still gives those of this unit's data."""

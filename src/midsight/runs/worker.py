@@ -18,7 +18,7 @@ from midsight.runs.study import Task
 class Job:
     """It travels with every unit, so that a worker that joins or restarts needs no setting up."""
 
-    run: str
+    key: str
     task: Task
     recipe: dict[str, Any]
     """Arguments for `load`, with the profile and without any key."""
@@ -34,7 +34,7 @@ class _Held:
     reader: Reader | None = None
 
 
-# One run's reader at most, so that a killed driver's model gives way to the next one's.
+# One job's reader at most, so that a killed driver's model gives way to the next one's.
 _held: dict[str, _Held] = {}
 _swapping = Lock()
 
@@ -48,11 +48,11 @@ def identity(reader: Reader) -> dict[str, Any]:
     return {**reader.describe(), "midsight": midsight.__version__}
 
 
-def work(job: Job, unit: Any, earlier: dict[str, Any] | None) -> Result:
+def work(job: Job, unit: Any, earlier: Any) -> Result:
     with _swapping:
-        if job.run not in _held:
+        if job.key not in _held:
             _held.clear()
-        held = _held.setdefault(job.run, _Held())
+        held = _held.setdefault(job.key, _Held())
     with cancellable(held.stop):
         with held.lock:
             raise_if_cancelled()
@@ -76,9 +76,9 @@ def rebuild(job: Job) -> Reader:
     return reader
 
 
-def release(run: str) -> None:
-    """Stop the run's units, and free its model."""
+def release(key: str) -> None:
+    """Stop the job's units, and free its model."""
     with _swapping:
-        if run in _held:
-            _held[run].stop.set()
-            _held[run].reader = None
+        if key in _held:
+            _held[key].stop.set()
+            _held[key].reader = None

@@ -4,7 +4,7 @@ import json
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,9 +12,11 @@ from midsight.fixes.base import PLAIN
 from midsight.runs.store import Store
 from midsight.studies.audit.bounds import Bounds, gain, share
 from midsight.studies.audit.grades import Grades
+from midsight.studies.audit.results import Summary as AuditSummary
 from midsight.studies.audit.task import CLOSED_BOOK, GOLD_ALONE
-from midsight.studies.stats import Estimate
+from midsight.studies.stats import Interval
 from midsight.studies.tune.advice import in_words
+from midsight.studies.tune.results import Summary as TuneSummary
 from midsight.studies.tune.task import AMONG
 
 _CONTROLS = {GOLD_ALONE: "gold alone", CLOSED_BOOK: "closed book"}
@@ -41,7 +43,7 @@ class Answers:
     """A hash of each question's documents."""
     leading: dict[str, Condition]
     """What stands for the run as a whole, by its name in a comparison."""
-    grading: Any
+    grading: object
 
 
 @dataclass(frozen=True)
@@ -49,9 +51,9 @@ class Paired:
     """`difference` is the second run's accuracy less the first's."""
 
     condition: str
-    first: Estimate
-    second: Estimate
-    difference: Estimate
+    first: Interval
+    second: Interval
+    difference: Interval
 
 
 @dataclass(frozen=True)
@@ -69,10 +71,8 @@ class Comparison:
     rows: list[Paired]
 
 
-def answers_of(store: Store, summary: Mapping[str, Any]) -> Answers | None:
-    """None for a run that grades no answers. Of a question asked twice, the first counts."""
-    if summary["study"] not in ("audit", "tune") or summary["settings"]["measure"] != "answers":
-        return None
+def answers_of(store: Store, summary: AuditSummary | TuneSummary) -> Answers:
+    """Of a run that measures answers. Of a question asked twice, the first counts."""
     grades, replies, documents = Grades(store), {}, {}
     for _, unit in grades.units():
         asked = json.dumps([unit["question"], sorted(unit["answers"]), unit.get("history", [])])
@@ -86,7 +86,7 @@ def answers_of(store: Store, summary: Mapping[str, Any]) -> Answers | None:
             found[count, reply["fix"]][reply["slot"]] = _Graded(low, high, text)
         replies[asked] = dict(found)
         documents[asked] = hash(tuple(document["text"] for document in unit["documents"]))
-    if summary["study"] == "tune":
+    if "advice" in summary:
         leading = {"as advised": (summary["advice"]["documents"], summary["advice"]["fix"])}
     else:
         leading = {"with no fix": (summary["documents"], PLAIN)}

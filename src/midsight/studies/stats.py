@@ -1,43 +1,45 @@
 """Intervals and tests. The question is the unit: pass one value for each, and NaN where missing."""
 
-from collections.abc import Mapping
-from dataclasses import asdict, dataclass
-from typing import Any
+from collections.abc import Callable
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import ndtri, stdtrit
 
+from midsight.studies.results import Correlation, Estimate
+
 CONFIDENCE = 0.95
 
 
 @dataclass(frozen=True)
-class Estimate:
-    """A value with its 95% interval, from `n` questions. With none, all three are NaN."""
+class Interval:
+    """An `Estimate` to compute with: what is missing is NaN, which fails every comparison."""
 
     value: float
     low: float
     high: float
     n: int
 
-    def json(self) -> dict[str, Any]:
-        return {key: None if value != value else value for key, value in asdict(self).items()}
+    def json(self) -> Estimate:
+        value, low, high = (x if x == x else None for x in (self.value, self.low, self.high))
+        return {"value": value, "low": low, "high": high, "n": self.n}
 
 
-_NOTHING = Estimate(np.nan, np.nan, np.nan, 0)
+_NOTHING = Interval(np.nan, np.nan, np.nan, 0)
 
 
-def mean(values: ArrayLike) -> Estimate:
+def mean(values: ArrayLike) -> Interval:
     """Student's interval, for values on any scale."""
     seen = _present(values)
     if len(seen) < 2:
-        return Estimate(float(seen[0]), np.nan, np.nan, 1) if len(seen) else _NOTHING
+        return Interval(float(seen[0]), np.nan, np.nan, 1) if len(seen) else _NOTHING
     half = stdtrit(len(seen) - 1, (1 + CONFIDENCE) / 2) * seen.std(ddof=1) / np.sqrt(len(seen))
     centre = float(seen.mean())
-    return Estimate(centre, float(centre - half), float(centre + half), len(seen))
+    return Interval(centre, float(centre - half), float(centre + half), len(seen))
 
 
-def proportion(values: ArrayLike) -> Estimate:
+def proportion(values: ArrayLike) -> Interval:
     """Wilson's interval for a mean of values between 0 and 1.
 
     Each bound is tested with the variance that the values would have if the shortfall came from
@@ -47,7 +49,7 @@ def proportion(values: ArrayLike) -> Estimate:
     if not len(seen):
         return _NOTHING
     p = float(seen.mean())
-    return Estimate(p, min(p, _least_mean(seen)), max(p, 1 - _least_mean(1 - seen)), len(seen))
+    return Interval(p, min(p, _least_mean(seen)), max(p, 1 - _least_mean(1 - seen)), len(seen))
 
 
 def _least_mean(seen: np.ndarray) -> float:
@@ -59,7 +61,7 @@ def _least_mean(seen: np.ndarray) -> float:
     return max(0.0, float((p + z2 * r / 2 - half) / (1 + z2)))
 
 
-def difference(a: ArrayLike, b: ArrayLike, confidence: float = CONFIDENCE) -> Estimate:
+def difference(a: ArrayLike, b: ArrayLike, confidence: float = CONFIDENCE) -> Interval:
     """The paired mean of a - b, for values between 0 and 1.
 
     Bonett and Price's interval (2012): one win and one loss are added, so that it keeps its
@@ -71,18 +73,28 @@ def difference(a: ArrayLike, b: ArrayLike, confidence: float = CONFIDENCE) -> Es
     padded, value = np.append(seen, [1, -1]), float(seen.mean())
     half = ndtri((1 + confidence) / 2) * padded.std() / np.sqrt(len(padded))
     low, high = np.clip(padded.mean() - half, -1, value), np.clip(padded.mean() + half, value, 1)
-    return Estimate(value, float(low), float(high), len(seen))
+    return Interval(value, float(low), float(high), len(seen))
 
 
-def clustered(values: ArrayLike, groups: ArrayLike) -> Estimate:
+def present_mean(values: np.ndarray, axis: int) -> np.ndarray:
+    """`np.nanmean`, but silent where nothing is present."""
+    counts = (~np.isnan(values)).sum(axis)
+    return np.asarray(np.nansum(values, axis) / np.where(counts, counts, np.nan))
+
+
+def group_means(values: ArrayLike, groups: ArrayLike) -> np.ndarray:
+    """The mean of the values present in each group; NaN where there is none."""
+    values, member = np.asarray(values, float), np.unique(groups, return_inverse=True)[1]
+    counts = np.bincount(member, ~np.isnan(values))
+    return np.bincount(member, np.nan_to_num(values)) / np.where(counts, counts, np.nan)
+
+
+def clustered(values: ArrayLike, groups: ArrayLike) -> Interval:
     """A proportion over rows that share questions. Each question counts once."""
-    values = np.asarray(values, float)
-    present = ~np.isnan(values)
-    _, group = np.unique(np.asarray(groups)[present], return_inverse=True)
-    return proportion(np.bincount(group, values[present]) / np.bincount(group))
+    return proportion(group_means(values, groups))
 
 
-def spearman(x: ArrayLike, y: ArrayLike, seed: int = 0) -> dict[str, Any]:
+def spearman(x: ArrayLike, y: ArrayLike, seed: int = 0) -> Correlation:
     """Rank correlation with a two-sided permutation p-value. A constant side gives neither."""
     from scipy.stats import rankdata
 
@@ -97,23 +109,29 @@ def spearman(x: ArrayLike, y: ArrayLike, seed: int = 0) -> dict[str, Any]:
     return {"rho": float(a @ b / np.sqrt((a @ a) * (b @ b))), "p": float(p), "n": n}
 
 
-def percent(estimate: Mapping[str, Any] | None) -> str:
+def percent(estimate: Estimate | Interval | None) -> str:
     """`42% (31 to 54)`"""
-    return _written(estimate, "{:.0f}", "%")
+    return _written(estimate, lambda value: f"{round(100 * value, 6):.0f}", "%")
 
 
-def points(estimate: Mapping[str, Any] | None) -> str:
+def points(estimate: Estimate | Interval | None) -> str:
     """`+12 (+3 to +21)`"""
-    return _written(estimate, "{:+z.0f}", "")
+    return _written(estimate, lambda value: f"{round(100 * value, 6):+z.0f}")
 
 
-def _written(estimate: Mapping[str, Any] | None, layout: str, unit: str) -> str:
-    if not estimate or estimate["value"] is None:
+def number(estimate: Estimate | Interval | None, layout: str = ".2f") -> str:
+    """On any scale: `0.71 (0.65 to 0.77)`"""
+    return _written(estimate, lambda value: format(value, layout))
+
+
+def _written(
+    given: Estimate | Interval | None, text: Callable[[float], str], unit: str = ""
+) -> str:
+    found = given.json() if isinstance(given, Interval) else given
+    if not found or found["value"] is None:
         return "–"
-    value, low, high = (
-        layout.format(round(100 * (estimate[k] or 0), 6)) for k in ("value", "low", "high")
-    )
-    return value + unit + ("" if estimate["low"] is None else f" ({low} to {high})")
+    value, low, high = text(found["value"]) + unit, found["low"], found["high"]
+    return value if low is None or high is None else f"{value} ({text(low)} to {text(high)})"
 
 
 def _present(values: ArrayLike) -> np.ndarray:

@@ -22,6 +22,12 @@ def case_of(reader: Reader, example: Example) -> Case:
     return reader.case(example.question, example.documents, history=example.history)
 
 
+def with_only(example: Example, kept: Sequence[int]) -> Example:
+    """The example with just these documents, which include its gold."""
+    gold = tuple(map(kept.index, example.gold))
+    return replace(example, documents=tuple(example.documents[i] for i in kept), gold=gold)
+
+
 def choose_slots(slots: int | Sequence[int] | None, documents: int) -> tuple[int, ...]:
     """The slots listed, or that many spread evenly from the first to the last."""
     if slots is None or isinstance(slots, int):

@@ -9,6 +9,7 @@ from midsight.grading.metrics import MetricLike
 from midsight.runs.execute import Execution, estimate, execute
 from midsight.runs.study import Cost
 from midsight.studies.attention.plan import plan
+from midsight.studies.attention.results import Summary
 from midsight.workflows.finishing import Run, finish
 from midsight.workflows.readers import as_reader, suited
 
@@ -31,7 +32,7 @@ def attention(
     scheduler: str | None = None,
     progress: Callable[[int, int], None] | None = None,
     **options: Any,
-) -> Run | Cost:
+) -> Run[Summary] | Cost:
     """Move every document through every slot, and read the last token's attention on it.
 
     `model` is a `Reader` or anything that `midsight.load` takes, with its `options`; `data` is

@@ -16,17 +16,17 @@ from midsight.fixes.base import FixLike
 from midsight.grading.judge import Judge
 from midsight.grading.metrics import MetricLike
 from midsight.reader import Reader
-from midsight.runs.execute import Execution, execute
-from midsight.runs.store import FILE, start_run
-from midsight.runs.study import Cost
+from midsight.runs.execute import Execution, estimate
+from midsight.runs.store import Store
+from midsight.runs.study import Cost, Study
 from midsight.scorers.base import Scorer
 from midsight.studies.audit import plan as planning
-from midsight.studies.audit.continuing import continues
 from midsight.studies.audit.grades import Grader, audit_metric
-from midsight.studies.audit.rounds import rounds
+from midsight.studies.audit.results import Summary
+from midsight.studies.audit.rounds import MOST_CONTROLS, rounds
 from midsight.studies.audit.verdict import DEFAULT_MARGIN
-from midsight.workflows.audit_start import cost_ahead, find_run, prepare, take_up
-from midsight.workflows.finishing import Run, finish
+from midsight.workflows.finishing import Run
+from midsight.workflows.graded import conduct, find_run, truncates, units_ahead
 from midsight.workflows.questions import written_examples
 from midsight.workflows.readers import as_reader, beside, on_processor, suited
 
@@ -66,7 +66,7 @@ def audit(
     announce: Callable[[Cost], None] | None = None,
     dry_run: bool = False,
     **options: Any,
-) -> Run | Cost:
+) -> Run[Summary] | Cost:
     """Measure the position bias of `model` on `data`, and compare the fixes.
 
     `model` is a `Reader`, or whatever `midsight.load` takes, with its `options`. `slots` is how
@@ -125,27 +125,34 @@ def audit(
         own_labels=dataset.labelled and not (corpus or dataset.generated or dataset.name in PUBLIC),
     )
     folder, header = find_run(planned, reader, out)
+    sparing = until_sure and planned.task.measure == "answers"
+    units = [
+        replace(unit, controls=not sparing or unit.number < MOST_CONTROLS)
+        for unit in units_ahead(planned, folder, header)
+    ]
+    ahead = replace(planned.study, units=units)
     if dry_run:
-        return cost_ahead(planned, reader, folder, header)
+        return estimate(ahead, reader)
     grader = Grader(rule, None if judge is None else Judge(beside(judge, reader)))
-    if new := not (folder / FILE).exists():
+    if units:
         planning.check_lengths(planned, reader)
     if announce:
-        announce(cost_ahead(planned, reader, folder, header))
-    with start_run(folder, header, partial(continues, planned, header)) as store:
-        if not new and len(store.done()) < len(planned.study.units):
-            planning.check_lengths(planned, reader)
-        planned = take_up(planned, store)
-        store.keep("margin", margin)
-        store.keep("trusted", trust_context)
-        if price:
-            store.keep("price", price)
-        grader.grade(store, range(0))  # so that no grade of an earlier metric stands
-        study = prepare(planned, reader, store)
-    if study is not None:
-        if until_sure:
-            study = replace(study, rounds=partial(rounds, study.units, grader, margin))
-        execute(study, reader, folder, execution)
-    with start_run(folder, header) as store:
-        grader.grade(store)
-    return finish(folder, renew_profile=True)
+        announce(estimate(ahead, reader))
+
+    def prepare(planned: planning.AuditPlan, store: Store) -> Study | None:
+        """The study with its fixes tuned; None if the server truncates, so nothing is recorded."""
+        if reader.model and not reader.is_local and planned.task.fixes:
+            if truncates(planned, reader, store):
+                return None
+            if store.kept("timing") is None:
+                store.keep("timing", planned.task.time_served(reader, planned.study.units))
+        if planned.tuning and store.kept("tuned") is None:
+            store.keep("tuned", planning.tune(planned, reader))
+        tuned = store.kept("tuned") or {}
+        found = planned.task.fixes | {label: reader.fix(fix) for label, fix in tuned.items()}
+        study = replace(planned.study, task=replace(planned.task, fixes=found))
+        in_rounds = partial(rounds, study.units, grader, margin)
+        return replace(study, rounds=in_rounds) if until_sure else study
+
+    facts = {"margin": margin, "trusted": trust_context, "price": price}
+    return conduct(planned, reader, folder, header, grader, facts, prepare, execution)

@@ -1,7 +1,7 @@
 """Every study by name, and the summary and report that are drawn from a run's store alone.
 
-A study NAME has `studies/NAME/summary.py` with `summarize(store)`, and `report/NAME.py` with
-`page(store, summary)` and `compare(summaries)`.
+A study NAME has its types in `studies/NAME/results.py`, `summarize(store)` in `summary.py` beside
+it, and `report/NAME.py` with `page(store, summary)` and `compare(summaries)`.
 """
 
 import json
@@ -19,19 +19,19 @@ from midsight.core.errors import InputError
 from midsight.core.files import write_text
 from midsight.runs.store import FILE, Store, open_run
 from midsight.studies.pairing import Comparison, answers_of, pair
+from midsight.studies.results import Framed
 
 STUDIES = ("audit", "tune", "probe", "attention", "length")
-FORMAT, VERSION = "midsight-summary", 1
 
 Folder = str | os.PathLike[str]
 
 
 @dataclass(frozen=True)
-class Run:
+class Run[Summary]:
     """A run's folder, and what its `summary.json` holds."""
 
     folder: Path
-    summary: dict[str, Any] = field(repr=False)
+    summary: Summary = field(repr=False)
 
     @property
     def report(self) -> Path:
@@ -47,8 +47,7 @@ def finish(folder: Folder, **options: Any) -> Run:
 
     with open_run(Path(folder)) as store:
         summary = _summarize(store, **options)
-        text = json.dumps(summary, indent=1, ensure_ascii=False)
-        write_text(store.folder / "summary.json", text + "\n")
+        _write(store.folder / "summary.json", summary)
         page = import_module(f"midsight.report.{summary['study']}").page(store, summary)
     settings = Table(["setting", "value"], list(_flat(summary["settings"])))
     sections = [*page.sections, Section("Settings", [Details("The run's identity", [settings])])]
@@ -67,13 +66,10 @@ def regrade(folders: Sequence[Folder], metric: str) -> None:
             grade_again(store, metric)
 
 
-def compare(folders: Sequence[Folder], out: Folder) -> Path:
-    """Put several runs on the same charts, in `out`, and return the page's path."""
-    return compare_paired(folders, out)[0]
-
-
-def compare_paired(folders: Sequence[Folder], out: Folder) -> tuple[Path, list[Comparison]]:
-    """As `compare`, with each run that grades answers paired with the first such run."""
+def compare(folders: Sequence[Folder], out: Folder) -> tuple[Path, list[Comparison]]:
+    """Put several runs on the same charts, in `out`. Returns the page's path, and each run that
+    grades answers paired with the first such run.
+    """
     from midsight.report import pairing
     from midsight.report.page import Page, Section, Table
 
@@ -85,13 +81,12 @@ def compare_paired(folders: Sequence[Folder], out: Folder) -> tuple[Path, list[C
     for path in paths:
         with open_run(path) as store:
             label = path.name if distinct else os.path.relpath(path, os.path.commonpath(paths))
-            summaries[label] = _summarize(store)
-            if graded := answers_of(store, summaries[label]):
-                answers[label] = graded
+            summaries[label] = summary = _summarize(store)
+            if summary["settings"].get("measure") == "answers":
+                answers[label] = answers_of(store, summary)
     pairs = [pair(answers, next(iter(answers)), label) for label in list(answers)[1:]]
     paired = {"format": "midsight-comparison", "version": 1, "pairs": list(map(asdict, pairs))}
-    text = json.dumps(_as_json(paired), indent=1, ensure_ascii=False)
-    write_text(Path(out) / "comparison.json", text + "\n")
+    _write(Path(out) / "comparison.json", _as_json(paired))
     settings = [dict(_flat(summary["settings"])) for summary in summaries.values()]
     rows = [["study", *(summary["study"] for summary in summaries.values())]]
     for key in dict.fromkeys(key for found in settings for key in found):
@@ -110,7 +105,7 @@ def compare_paired(folders: Sequence[Folder], out: Folder) -> tuple[Path, list[C
     return Page("Midsight comparison", headline, sections, lead=lead).write(Path(out)), pairs
 
 
-def _summarize(store: Store, **options: Any) -> dict[str, Any]:
+def _summarize(store: Store, **options: Any) -> Any:
     header = store.header
     if header["study"] not in STUDIES:
         raise InputError(
@@ -118,12 +113,16 @@ def _summarize(store: Store, **options: Any) -> dict[str, Any]:
             "in this release."
         )
     module = import_module(f"midsight.studies.{header['study']}.summary")
-    found = module.summarize(store, **options)
-    opening = {"format": FORMAT, "version": VERSION, "study": header["study"]}
-    return _as_json({**opening, **found, "units_done": len(store.done()), **header} | found)
+    found = _as_json(module.summarize(store, **options))
+    found["notes"].pop("profile", None)
+    return dict.fromkeys(("format", "version", "study")) | found  # these open the file
 
 
-def _unfinished(summary: Mapping[str, Any]) -> list[str]:
+def _write(path: Path, value: object) -> None:
+    write_text(path, json.dumps(value, indent=1, ensure_ascii=False) + "\n")
+
+
+def _unfinished(summary: Framed) -> list[str]:
     done, total = summary["units_done"], summary["units"]
     text = f"This run is not finished: {done:,} of {total:,} units. Repeat its command to resume."
     return [text] * (done < total)
@@ -131,10 +130,10 @@ def _unfinished(summary: Mapping[str, Any]) -> list[str]:
 
 def _as_json(value: Any) -> Any:
     """Plain Python values, with null for a number that is not finite."""
-    if isinstance(value, np.ndarray | np.generic):
-        value = value.tolist()
+    if isinstance(value, np.generic):
+        value = value.item()
     if isinstance(value, Mapping):
-        return {str(key): _as_json(item) for key, item in value.items()}
+        return {key: _as_json(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
         return [_as_json(item) for item in value]
     return None if isinstance(value, float) and not math.isfinite(value) else value
@@ -145,7 +144,5 @@ def _flat(settings: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, 
         if isinstance(value, Mapping):
             yield from _flat(value, f"{prefix}{key}.")
         elif value is not None:
-            yield (
-                prefix + key,
-                ", ".join(map(str, value)) if isinstance(value, list) else str(value),
-            )
+            text = ", ".join(map(str, value)) if isinstance(value, list) else str(value)
+            yield prefix + key, text

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import chain
 from pathlib import Path
 from random import Random
@@ -13,22 +13,24 @@ import numpy as np
 from midsight.core.errors import InputError
 from midsight.core.model import Need
 from midsight.core.profile import Profile
+from midsight.core.prompt import TemplateLike
 from midsight.core.types import Dataset, Example
 from midsight.data.load import load_examples
 from midsight.fixes.base import FixLike
 from midsight.grading.metrics import has_reference
 from midsight.reader import Reader
 from midsight.runs.execute import Execution, execute
-from midsight.runs.store import Result, open_run
-from midsight.runs.study import Cost, Study
+from midsight.runs.store import open_run
+from midsight.runs.study import Study
 from midsight.scorers.cross_encoder import CrossEncoder
 from midsight.scorers.fusion import UNFITTED_FUSIONS
 from midsight.scorers.head_features import default_depth
 from midsight.scorers.slot_bias import measure_slot_bias
 from midsight.studies.audit.plan import listed
 from midsight.studies.audit.verdict import MIN_QUESTIONS
-from midsight.studies.fit.conformal import one_pass, promised, questions_needed
-from midsight.studies.fit.ranker import Sample, extract, fit_fusions, fit_head_weights
+from midsight.studies.fit.conformal import promised, questions_needed
+from midsight.studies.fit.ranker import Features, Sample, fit_fusions, fit_head_weights
+from midsight.studies.sweep import with_only
 from midsight.workflows.audit import audit
 from midsight.workflows.finishing import Run
 from midsight.workflows.readers import as_reader, suited
@@ -39,21 +41,6 @@ CANDIDATES = ("weigh", "reorder", "steer")
 _FEWEST = 6
 _MOST_TO_CHOOSE_ON = 200
 _SLOT_BIAS_QUESTIONS = 3
-
-
-@dataclass(frozen=True)
-class Features:
-    """The task that saves one question's features."""
-
-    depth: int
-    cross_encoder: bool
-
-    def run(self, reader: Reader, unit: Example, earlier: dict[str, Any] | None) -> Result:
-        case = reader.case(unit.question, unit.documents, history=unit.history)
-        return Result({}, extract(case, self.depth, self.cross_encoder))
-
-    def cost(self, reader: Reader, unit: Example) -> Cost:
-        return one_pass(reader, unit)
 
 
 def fit(
@@ -67,6 +54,7 @@ def fit(
     cross_encoder: bool = True,
     seed: int = 0,
     columns: Any = None,
+    template: TemplateLike | None = None,
     out: str | os.PathLike[str] | None = None,
     runs: str | os.PathLike[str] | None = None,
     workers: int | None = None,
@@ -82,7 +70,7 @@ def fit(
     """
     if out is not None and Path(out).exists():
         Profile.load(out)  # only a profile may be replaced
-    reader = as_reader(model, **options)
+    reader = as_reader(model, template=template, **options)
     if not (reader.is_local and reader.engine):
         raise InputError("Fitting reads a model's insides. For an endpoint, run `midsight audit`.")
     reader.engine.require(Need.FAST, "Fitting", "Run `midsight audit` to choose a fix.")
@@ -91,7 +79,7 @@ def fit(
     needed = 0 if recall is None else questions_needed(recall)
     questions = max(DEFAULT_QUESTIONS, 3 * needed) if questions is None else questions
     dataset = _dataset(data, questions, documents, seed, columns)
-    if options.get("template") is None:
+    if template is None:
         reader = suited(reader, dataset)
     fitting, choosing = _split(dataset, recall)
     execution = Execution(workers, scheduler, progress)
@@ -102,7 +90,7 @@ def fit(
     elif not cross_encoder:
         fusions = profile.fusions or UNFITTED_FUSIONS
         profile = replace(profile, fusions=[f for f in fusions if CrossEncoder.name not in f])
-    evidence: dict[str, Any] = {
+    evidence: dict[str, object] = {
         "data": dataset.name,
         "left_out": dataset.left_out,
         "fitted_on": len(fitting.examples),
@@ -123,8 +111,8 @@ def fit(
             **vars(execution),
         )
         assert isinstance(run, Run)
-        evidence["verdict"], recall = run.summary["headline"], run.summary["recall"]
-        evidence["recall_at_1"] = {scorer: recall[scorer]["1"]["mean"] for scorer in recall}
+        evidence["verdict"], recalls = run.summary["headline"], run.summary["recall"]
+        evidence["recall_at_1"] = {scorer: found["1"]["mean"] for scorer, found in recalls.items()}
         if (run.folder / "profile.json").exists():
             profile = Profile.load(run.folder / "profile.json")
     profile = replace(profile, evidence=profile.evidence | evidence)
@@ -184,8 +172,7 @@ def _split_for_promise(dataset: Dataset, recall: float) -> tuple[Dataset, Datase
 
 def _without_blanks(example: Example) -> Example:
     kept = [i for i, d in enumerate(example.documents) if i in example.gold or not d.blank]
-    documents = tuple(example.documents[index] for index in kept)
-    return replace(example, documents=documents, gold=tuple(map(kept.index, example.gold)))
+    return with_only(example, kept)
 
 
 def _fit_scorers(

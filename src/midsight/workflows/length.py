@@ -8,6 +8,7 @@ from typing import Any
 from midsight.runs.execute import Execution, estimate, execute
 from midsight.runs.study import Cost
 from midsight.studies.length.plan import Options, plan
+from midsight.studies.length.results import Summary
 from midsight.studies.length.texts import TextLike
 from midsight.workflows.finishing import Run, finish
 from midsight.workflows.readers import as_reader
@@ -23,7 +24,7 @@ def length(
     scheduler: str | None = None,
     progress: Callable[[int, int], None] | None = None,
     **options: Any,
-) -> Run | Cost:
+) -> Run[Summary] | Cost:
     """Test what a model knows of length and position, on files or texts, or on generated text.
 
     `model` is a `Reader` or anything that `midsight.load` takes. `options` are the fields of

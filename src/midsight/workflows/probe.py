@@ -19,6 +19,7 @@ from midsight.runs.study import Cost, Study
 from midsight.studies.probe.arrays import export_run
 from midsight.studies.probe.fits import DEFAULT_REPEATS, Fitting, fitted
 from midsight.studies.probe.plan import DEFAULT_SLOTS, holds_pairs, plan
+from midsight.studies.probe.results import Summary
 from midsight.studies.softmax import DEFAULT_PENALTY
 from midsight.workflows.finishing import Run, finish
 from midsight.workflows.readers import as_reader, suited
@@ -51,7 +52,7 @@ def probe(
     progress: Callable[[int, int], None] | None = None,
     fit_progress: Callable[[int, int], None] | None = None,
     **options: Any,
-) -> Run | Cost:
+) -> Run[Summary] | Cost:
     """Probe each layer's last-token state for the gold's slot, and answer from the same prefill.
 
     `model` is a `Reader`, or whatever `midsight.load` takes, with its `options`. `data` is `kv`

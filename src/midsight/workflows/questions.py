@@ -8,7 +8,7 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import Any, TypedDict
 
 from midsight.core.errors import InputError
 from midsight.core.files import write_text
@@ -20,7 +20,7 @@ from midsight.data.corpus.writing import Fact, Retriever
 from midsight.data.generated.tasks import DEFAULT_DOCUMENTS, DEFAULT_QUESTIONS
 from midsight.data.load import check_counts, load_examples
 from midsight.data.tables.formats.written import APPENDED, MODEL_LABELLED
-from midsight.runs.store import Result, Store, start_run
+from midsight.runs.store import Header, Result, Store, start_run
 from midsight.text.chunking import CHUNK_CHARACTERS
 from midsight.text.matching import words
 from midsight.workflows.readers import as_reader, on_processor
@@ -91,7 +91,7 @@ def questions(
     work = path.with_name(f".{path.name}.run")
     if path.exists() and not work.exists():
         raise _taken(path)
-    header = {"study": "questions", "settings": settings, "units": 0, "notes": {}}
+    header: Header = Header(study="questions", settings=settings, units=0, notes={})
     with start_run(work, header) as store:
         own = store.kept("files") or []
         if path.exists() and _digest(path.read_text("utf-8", "replace")) not in own:
@@ -107,7 +107,7 @@ def questions(
         wanted = questions or (PROCESSOR_QUESTIONS if on_processor(reader) else DEFAULT_QUESTIONS)
         retriever = Retriever(corpus.chunks, seed)
         facts = list(islice(writing.facts(retriever.chunks, seed), TRIES * max(wanted, 5)))
-        failed = {number for number, _ in store.results()} - store.done()
+        failed = store.numbers() - store.done()
         kept, rejected = _collect(writer, facts, retriever, wanted, size, (), progress)
         if len(kept) < wanted and failed:  # otherwise a resumed audit would get other questions
             kept, rejected = _collect(writer, facts, retriever, wanted, size, failed, progress)
@@ -124,33 +124,20 @@ def questions(
     return Written(path, tuple(kept), dict(rejected.most_common()), corpus)
 
 
-_write_questions = questions  # its argument hides its name
-
-
-def written_examples(
-    writer: Any,
-    folder: str | os.PathLike[str],
-    *,
-    questions: int | None = None,
-    documents: int | None = None,
-    seed: int = 0,
-    out: str | os.PathLike[str] | None = None,
-    progress: Progress | None = None,
-) -> Dataset:
-    """The questions that `writer` writes from `folder`, ready for a study."""
-    written = _write_questions(
-        writer,
-        folder,
-        questions=questions,
-        documents=documents,
-        seed=seed,
-        out=out,
-        progress=progress,
-    )
+def written_examples(writer: Any, folder: str | os.PathLike[str], **options: Any) -> Dataset:
+    """What `questions` writes with these `options`, ready for a study."""
+    written = questions(writer, folder, **options)
     size = len(written.examples[0].documents)
-    data = load_examples(written.path, questions=questions, documents=size, seed=seed)
+    sample = {name: options[name] for name in ("questions", "seed") if name in options}
+    data = load_examples(written.path, documents=size, **sample)
     notes = (f"{written.account()} They are in {written.path}.", *written.corpus.notes())
     return replace(data, name=written.corpus.folder.resolve().name, notes=(*notes, *data.notes))
+
+
+class _Try(TypedDict):
+    written: str
+    answered: str
+    failure: str | None
 
 
 @dataclass(frozen=True)
@@ -158,13 +145,13 @@ class _Writer:
     model: Model
     tokens: tuple[int, int]
     batch: int
-    store: Store
+    store: Store[Any, Any, _Try]
 
     def work(self, facts: dict[int, Fact]) -> None:
         """Writes a question on each sentence, then answers it from the chunk, and saves both."""
         asking = [Request(writing.to_write(fact), stop=_has_question) for fact in facts.values()]
         replies = self.model.complete(asking, self.tokens[0])
-        tries: dict[int, dict[str, Any]] = {}
+        tries: dict[int, _Try] = {}
         answering = {}
         for (number, fact), reply in zip(facts.items(), replies, strict=True):
             tries[number] = {"written": reply.text, "answered": "", "failure": reply.failure}
@@ -192,7 +179,7 @@ def _collect(
     progress: Progress | None,
 ) -> tuple[list[Example], Counter[str]]:
     """The first `wanted` questions that pass, in the order of `facts`. Saved tries are reused."""
-    saved = {number for number, _ in writer.store.results()}.difference(again)
+    saved = writer.store.numbers().difference(again)
     kept: list[Example] = []
     rejected, seen = Counter[str](), set[object]()
     for number, fact in enumerate(facts):
@@ -205,7 +192,7 @@ def _collect(
             }
             writer.work(batch)
             saved.update(batch)
-        data = writer.store.data(number) or {}
+        data = writer.store.unit(number)
         question = writing.question_in(data["written"])
         answer = writing.answer_in(data["answered"], fact, question)
         keys = {tuple(words(question)), (fact.chunk, *words(answer))}

@@ -13,17 +13,17 @@ from midsight.fixes.base import FixLike
 from midsight.grading.judge import Judge
 from midsight.grading.metrics import MetricLike
 from midsight.reader import Reader
-from midsight.runs.execute import Execution, estimate, execute
-from midsight.runs.store import start_run
-from midsight.runs.study import Cost
-from midsight.studies.audit.continuing import continues
+from midsight.runs.execute import Execution, estimate
+from midsight.runs.store import Store
+from midsight.runs.study import Cost, Study
 from midsight.studies.audit.grades import Grader, audit_metric
 from midsight.studies.audit.plan import listed
-from midsight.studies.tune.plan import plan
+from midsight.studies.tune.plan import TunePlan, plan
 from midsight.studies.tune.race import DEFAULT_MARGIN
+from midsight.studies.tune.results import Summary
 from midsight.studies.tune.rounds import rounds
-from midsight.workflows.audit_start import find_run, take_up, truncates, units_ahead
-from midsight.workflows.finishing import Run, finish
+from midsight.workflows.finishing import Run
+from midsight.workflows.graded import conduct, find_run, truncates, units_ahead
 from midsight.workflows.readers import as_reader, beside, suited
 
 
@@ -49,7 +49,7 @@ def tune(
     announce: Callable[[Cost], None] | None = None,
     dry_run: bool = False,
     **options: Any,
-) -> Run | Cost:
+) -> Run[Summary] | Cost:
     """Find how many of each question's documents `model` should be sent, and with which fix.
 
     The documents of `data` stand in the retriever's order. `documents` lists the numbers to try,
@@ -88,19 +88,13 @@ def tune(
     if announce:
         announce(estimate(ahead, reader))
     grader = Grader(rule, None if judge is None else Judge(beside(judge, reader)))
-    with start_run(folder, header, partial(continues, planned, header)) as store:
-        planned = take_up(planned, store)
-        store.keep("margin", margin)
-        store.keep("trust questions", trust_questions)
-        if price:
-            store.keep("price", price)
-        grader.grade(store, range(0))  # so that no grade of an earlier metric stands
-        sound = reader.is_local or not truncates(planned, reader, store)
-        if sound and store.kept("timing") is None:
+
+    def prepare(planned: TunePlan, store: Store) -> Study | None:
+        if not reader.is_local and truncates(planned, reader, store):
+            return None
+        if store.kept("timing") is None:
             store.keep("timing", planned.task.time(reader, planned.study.units))
-    if sound:
-        study = replace(planned.study, rounds=partial(rounds, planned, grader, margin))
-        execute(study, reader, folder, execution)
-    with start_run(folder, header) as store:
-        grader.grade(store)
-    return finish(folder, renew_profile=True)
+        return replace(planned.study, rounds=partial(rounds, planned, grader, margin))
+
+    facts = {"margin": margin, "trust questions": trust_questions, "price": price}
+    return conduct(planned, reader, folder, header, grader, facts, prepare, execution)

@@ -6,7 +6,9 @@ from midsight.core.types import Dataset
 from midsight.grading.metrics import MetricLike, as_metric
 from midsight.reader import Reader
 from midsight.runs.study import Study
+from midsight.studies.attention.results import Choices
 from midsight.studies.attention.task import Shifts, Unit
+from midsight.studies.results import data_notes
 
 SHOWN = 3
 MAX_DOCUMENTS = 200
@@ -34,12 +36,12 @@ def plan(
     task = Shifts(as_metric(metric, examples) if answers else None)
     # Slots are dealt from the middle on, so that the questions shown have their gold there.
     units = [Unit(e, (size // 2 + n) % size + 1, n < SHOWN) for n, e in enumerate(examples)]
-    settings = {
+    settings: Choices = {
         "data": dataset.digest(),
         "documents": size,
         "questions": len(units),
-        "metric": task.metric and task.metric.describe(),
+        "metric": task.metric.describe() if task.metric else None,
         "seed": seed,
     }
-    notes = {"data": dataset.name, "left_out": left_out, "data_notes": list(dataset.notes)}
+    notes = data_notes(dataset) | {"left_out": left_out}
     return Study("attention", task, units, settings, notes, grades_hold=task.grades_hold)

@@ -3,17 +3,30 @@
 import json
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 import safetensors.numpy
 
 from midsight.core.files import write_text
-from midsight.runs.store import Store
 from midsight.studies import stats
 from midsight.studies.attention.additivity import CHECKS, additivity
+from midsight.studies.attention.results import (
+    Answer,
+    Asked,
+    AttentionStore,
+    Empty,
+    Ends,
+    GoldFirst,
+    Profiles,
+    Record,
+    Shown,
+    Summary,
+    WrongAnswers,
+)
+from midsight.studies.results import Estimate, frame
 
 _FORMAT = {"format": "midsight-attention", "version": "1"}
+_NO_REPLY = Answer(output=None, correct=None, source=None)
 
 
 @dataclass(frozen=True)
@@ -21,7 +34,7 @@ class Question:
     """One stored question. `table` is [documents, slots], and `neutral` is [slots]."""
 
     number: int
-    data: dict[str, Any]
+    data: Asked
     table: np.ndarray
     neutral: np.ndarray
 
@@ -40,7 +53,7 @@ class Question:
         return order, self.table[order, np.arange(len(order))]
 
 
-def summarize(store: Store) -> dict[str, Any]:
+def summarize(store: AttentionStore) -> Summary | Empty:
     questions, totals = [], np.zeros(())
     for number, data in store.results():
         arrays = store.arrays(number)
@@ -48,14 +61,14 @@ def summarize(store: Store) -> dict[str, Any]:
         questions.append(Question(number, data, arrays["table"], neutral))
         totals = totals + np.stack([arrays["by_head"], arrays["neutral"]]) / questions[-1].unit
     if not questions:
-        return {"questions": 0}
+        return {"questions": 0, **frame(store)}
     raw, neutral = (totals / len(questions)).astype(np.float32)  # each [layers, heads, slots]
     records = [record for question in questions for record in _records(question)]
     lines = (json.dumps(record, ensure_ascii=False) + "\n" for record in records)
     write_text(store.folder / "records.jsonl", "".join(lines))
+    stages, means = {"attention": raw, "calibrated": raw - neutral}, np.maximum(raw.mean(2), 1e-30)
     exported = {
-        "attention": raw,
-        "calibrated": raw - neutral,
+        **stages,
         "shifts": np.stack([question.table for question in questions]),
         "neutral": np.stack([question.neutral for question in questions]),
         "gold": np.stack([question.is_gold for question in questions]),
@@ -69,16 +82,24 @@ def summarize(store: Store) -> dict[str, Any]:
         "additivity": {name: _check(name, [c[name] for c in checks]) for name in CHECKS},
         "wrong_answers": _wrong_answers(records, raw.shape[2]),
         "layers": questions[0].data["layers"],
-        "by_layer": {"attention": raw.mean(1), "calibrated": (raw - neutral).mean(1)},
-        "by_head": {
-            "attention": _lift(raw) / np.maximum(raw.mean(2), 1e-30),
-            "calibrated": _lift(raw - neutral) / np.maximum(raw.mean(2), 1e-30),
-        },
+        "by_layer": {stage: own.mean(1).tolist() for stage, own in stages.items()},
+        "by_head": {stage: (_lift(own) / means).tolist() for stage, own in stages.items()},
         "shown": [_shown(q) for q in questions if q.data["documents"]],
+        **frame(store),
     }
 
 
-def _check(name: str, values: Sequence[float]) -> dict[str, Any]:
+def relative_layers(summary: Summary) -> np.ndarray:
+    """[stages, layers, slots]: each layer's profile less its mean, over its uncalibrated mean.
+
+    Otherwise the layers that attend most would hide the others.
+    """
+    layers = np.array(list(summary["by_layer"].values()), float)
+    means = layers.mean(2, keepdims=True)
+    return np.asarray((layers - means) / means[0].clip(1e-30))
+
+
+def _check(name: str, values: Sequence[float]) -> Estimate:
     """The mean over questions, with its interval kept to the values that the check can take."""
     found = stats.mean(values)
     low, high = np.clip([found.low, found.high], 0 if name.endswith("agree") else -1, 1).tolist()
@@ -96,7 +117,7 @@ def _lift(profile: np.ndarray) -> np.ndarray:
     return np.asarray(ends - profile[..., _middle(profile.shape[-1])].mean(-1))
 
 
-def _profiles(questions: Sequence[Question]) -> dict[str, Any]:
+def _profiles(questions: Sequence[Question]) -> Profiles:
     """Over the shifts each document takes each slot once, so content cancels between slots."""
     raw = np.array([q.table.mean(0) / q.unit for q in questions])
     neutral = np.array([q.neutral / q.unit for q in questions])
@@ -104,28 +125,23 @@ def _profiles(questions: Sequence[Question]) -> dict[str, Any]:
     if labelled := [q for q in questions if q.is_gold.any() and not q.is_gold.all()]:
         profiles["gold"] = np.array([q.table[q.is_gold].mean(0) / q.unit for q in labelled])
         profiles["others"] = np.array([q.table[~q.is_gold].mean(0) / q.unit for q in labelled])
-    result: dict[str, Any] = {
+    lead = (profiles["gold"] - profiles["others"]).mean(1) if labelled else None
+    return {
         "by_slot": {
             name: [stats.mean(slot).json() for slot in rows.T] for name, rows in profiles.items()
         },
-        "ends_over_middle": {},
-        "gold_over_others": None,
+        "ends_over_middle": {name: _ends(profiles[name]) for name in ("attention", "calibrated")},
+        "gold_over_others": None if lead is None else stats.mean(lead).json(),
     }
-    for name in ("attention", "calibrated"):
-        rows = profiles[name]
-        middle = rows[:, _middle(rows.shape[1])].mean(1)
-        result["ends_over_middle"][name] = {
-            "first": stats.mean(rows[:, 0] - middle).json(),
-            "last": stats.mean(rows[:, -1] - middle).json(),
-        }
-    if labelled:
-        result["gold_over_others"] = stats.mean(
-            (profiles["gold"] - profiles["others"]).mean(1)
-        ).json()
-    return result
 
 
-def _gold_first(questions: Sequence[Question]) -> dict[str, Any] | None:
+def _ends(rows: np.ndarray) -> Ends:
+    middle = rows[:, _middle(rows.shape[1])].mean(1)
+    first, last = (stats.mean(rows[:, end] - middle).json() for end in (0, -1))
+    return {"first": first, "last": last}
+
+
+def _gold_first(questions: Sequence[Question]) -> GoldFirst | None:
     """How often a gold document has the top score, on the one prompt that was calibrated."""
     hits, chance = [], []
     for question in (q for q in questions if q.is_gold.any()):
@@ -143,33 +159,35 @@ def _gold_first(questions: Sequence[Question]) -> dict[str, Any] | None:
     }
 
 
-def _records(question: Question) -> Iterator[dict[str, Any]]:
+def _records(question: Question) -> Iterator[Record]:
     data = question.data
     for shift in range(len(question.table)):
         order, attention = question.prompt(shift)
-        reply = data["replies"][shift] if data["replies"] else {}
-        source, rank = reply.get("source"), None
+        reply = data["replies"][shift] if data["replies"] else _NO_REPLY
+        source, rank = reply["source"], None
         if source is not None:
             rank = 1 + int((attention > attention[order == source]).sum())
         yield {
             "number": question.number,
-            **{key: data[key] for key in ("question", "answers", "gold")},
+            "question": data["question"],
+            "answers": data["answers"],
+            "gold": data["gold"],
             "order": order.tolist(),
             "attention": attention.tolist(),
-            **{key: reply.get(key) for key in ("output", "correct", "source")},
+            **reply,
             "source_rank": rank,
         }
 
 
-def _wrong_answers(records: Sequence[dict[str, Any]], size: int) -> dict[str, Any] | None:
+def _wrong_answers(records: Sequence[Record], size: int) -> WrongAnswers | None:
     answered = [record for record in records if record["output"] is not None]
     if not answered:
         return None
     wrong = [record for record in answered if record["correct"] is False]
     traced = [record for record in wrong if record["source"] is not None]
-    ranks, groups = (np.array([r[key] for r in traced], int) for key in ("source_rank", "number"))
+    ranks, groups = np.array([r["source_rank"] for r in traced]), [r["number"] for r in traced]
 
-    def share(hits: np.ndarray) -> dict[str, Any] | None:
+    def share(hits: np.ndarray) -> Estimate | None:
         return stats.clustered(hits, groups).json() if traced else None
 
     return {
@@ -181,18 +199,18 @@ def _wrong_answers(records: Sequence[dict[str, Any]], size: int) -> dict[str, An
         "most_attended_chance": 1 / size,
         "upper_half": share(ranks <= size // 2),
         "upper_half_chance": size // 2 / size,
-        "by_rank": [share(ranks == rank) for rank in range(1, size + 1)] if traced else [],
+        "by_rank": [found for rank in range(1, size + 1) if (found := share(ranks == rank))],
     }
 
 
-def _shown(question: Question) -> dict[str, Any]:
+def _shown(question: Question) -> Shown:
     data, (order, raw) = question.data, question.prompt(0)
     return {
         "question": data["question"],
         "answers": data["answers"],
         "output": data["replies"][0]["output"] if data["replies"] else None,
-        "documents": data["documents"],
-        "gold": question.is_gold[order],
-        "attention": raw / question.unit,
-        "calibrated": (raw - question.neutral) / question.unit,
+        "documents": data["documents"] or [],
+        "gold": question.is_gold[order].tolist(),
+        "attention": (raw / question.unit).tolist(),
+        "calibrated": ((raw - question.neutral) / question.unit).tolist(),
     }

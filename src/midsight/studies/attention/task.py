@@ -1,7 +1,6 @@
 """One question of the attention study: every cyclic shift of its documents, read and answered."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
@@ -13,8 +12,9 @@ from midsight.reader import Reader
 from midsight.runs.store import Result
 from midsight.runs.study import Cost
 from midsight.scorers.attention import last_row_attention
-from midsight.scorers.base import Case, Order
+from midsight.scorers.base import Order
 from midsight.scorers.calibrated import neutral_attention
+from midsight.studies.attention.results import Answer, Asked
 from midsight.studies.attention.sources import sources
 from midsight.studies.sweep import case_of
 
@@ -42,12 +42,13 @@ class Shifts:
 
     metric: Metric | None
 
-    def run(self, reader: Reader, unit: Unit, earlier: dict[str, Any] | None) -> Result:
+    def run(self, reader: Reader, unit: Unit, earlier: None) -> Result[Asked]:
         example, orders = unit.example, unit.orders()
         case = case_of(reader, example)
         prompts = [case.local.tokens.encode(case.message(order)) for order in orders]
         layers = case.local.seeing_layers(max(len(prompt.ids) for prompt in prompts))
-        neutral = neutral_attention(case, [case.documents[index] for index in orders[0]])
+        first = [case.documents[index] for index in orders[0]]
+        neutral = neutral_attention(case, first)
         read: list[np.ndarray] = []
         replies: list[Reply] = []
         for start in range(0, len(orders), _BATCH):
@@ -59,14 +60,14 @@ class Shifts:
         attention = np.stack(read)  # [shifts, layers, heads, slots]
         table = np.empty((len(orders), len(orders)), np.float32)
         table[np.array(orders), np.arange(len(orders))] = attention[:, layers].mean((1, 2))
-        data = {
+        data: Asked = {
             "question": example.question,
-            "answers": example.answers,
-            "gold": example.gold,
-            "order": orders[0],
+            "answers": list(example.answers),
+            "gold": list(example.gold),
+            "order": list(orders[0]),
             "layers": layers,
             "replies": self._judged(example, replies),
-            "documents": _lines(case, orders[0]) if unit.shown else None,
+            "documents": [document.content for document in first] if unit.shown else None,
         }
         return Result(data, {"by_head": attention.mean(0), "neutral": neutral, "table": table})
 
@@ -79,15 +80,15 @@ class Shifts:
         check_window(tokens, case.local.window, new)
         return Cost(2 * size, 2 * size * tokens, size * new)
 
-    def grades_hold(self, unit: Unit, data: dict[str, Any]) -> bool:
-        stored = [Reply(row["output"], row["correct"] is not None) for row in data["replies"]]
+    def grades_hold(self, unit: Unit, data: Asked) -> bool:
+        stored = [Reply(r["output"] or "", r["correct"] is not None) for r in data["replies"]]
         again = self._judged(unit.example, stored)
         return [row["correct"] for row in again] == [row["correct"] for row in data["replies"]]
 
     def _answers(self, example: Example) -> bool:
         return self.metric is not None and has_reference(example)
 
-    def _judged(self, example: Example, replies: list[Reply]) -> list[dict[str, Any]]:
+    def _judged(self, example: Example, replies: list[Reply]) -> list[Answer]:
         """A reply that is unsure, or was cut before its answer, is neither right nor wrong."""
         if not (self.metric and replies):
             return []
@@ -97,7 +98,3 @@ class Shifts:
             {"output": r.text, "correct": ok if ok or r.finished else None, "source": source}
             for r, ok, source in zip(replies, right, sources(example, outputs), strict=True)
         ]
-
-
-def _lines(case: Case, order: Order) -> list[str]:
-    return [case.documents[index].content for index in order]

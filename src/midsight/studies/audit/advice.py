@@ -1,25 +1,23 @@
 """What an audit advises: the fix to use, the profile that holds it, and the warnings."""
 
-from collections import Counter
-from dataclasses import asdict, replace
+from dataclasses import replace
 from typing import Any
 
 from midsight.core.errors import InputError
 from midsight.core.profile import Profile
 from midsight.fixes.base import PLAIN
 from midsight.fixes.registry import as_fix
-from midsight.runs.store import Store
 from midsight.studies import stats
 from midsight.studies.audit.choice import KEEPS_EVIDENCE, choose_fix
+from midsight.studies.audit.results import AuditStore, Chosen, GradedStore, Notes, Summary
 from midsight.studies.audit.tables import APART, Tables
+from midsight.studies.results import Estimate
 
 PROFILE = "profile.json"
 _OFTEN = 0.1
 
-Summary = dict[str, Any]
 
-
-def choose(store: Store, tables: Tables, summary: Summary) -> dict[str, Any]:
+def choose(store: AuditStore, tables: Tables, summary: Summary) -> Chosen:
     """The `Choice`, with the fixes that were `barred` from it and why."""
     notes, fixes = store.header["notes"], summary["fixes"]
     base = Profile.from_json(notes["profile"])
@@ -37,15 +35,15 @@ def choose(store: Store, tables: Tables, summary: Summary) -> dict[str, Any]:
         given,
         barred,
     )
-    method = fixes[choice.fix]["method"] if choice.fix in fixes else base.fix
-    return asdict(choice) | {"method": base.fix if method in names else method, "barred": barred}
+    method = fixes[choice["fix"]]["method"] if choice["fix"] in fixes else base.fix
+    return {**choice, "method": base.fix if method in names else method, "barred": barred}
 
 
-def _doubt(kept: dict[str, Any], notes: dict[str, Any]) -> str | None:
+def _doubt(kept: Estimate, notes: Notes) -> str | None:
     """Why a fix that drops documents is not known to keep the evidence."""
     if not notes.get("own_labels"):
         return "only your own questions with gold labels can show that the evidence is kept"
-    if not kept["n"] or kept["low"] < KEEPS_EVIDENCE:
+    if (kept["low"] or 0) < KEEPS_EVIDENCE:
         return (
             f"all the gold is kept on {stats.percent(kept)} of the questions, which does not show "
             f"{KEEPS_EVIDENCE:.0%} or more"
@@ -53,58 +51,24 @@ def _doubt(kept: dict[str, Any], notes: dict[str, Any]) -> str | None:
     return None
 
 
-def base_profile(store: Store) -> Profile:
-    """The one that the run started from."""
-    base = Profile.from_json(store.header["notes"]["profile"])
-    if (
-        base.fingerprint is None
-    ):  # an endpoint's head weights belong to the model that scores for it
-        return replace(base, probe=None, fusions=[], slot_bias=[])
-    return base
+def keep_profile(store: GradedStore, renew: bool, **changes: Any) -> None:
+    """Write the profile that the run started from, with `changes`.
+
+    One that is there may have been edited or deployed, so only the run's command may `renew` it.
+    """
+    if renew or not (store.folder / PROFILE).exists():
+        base = Profile.from_json(store.header["notes"]["profile"])
+        if base.fingerprint is None:  # an endpoint's head weights are those of the scoring model
+            base = replace(base, probe=None, fusions=[], slot_bias=[])
+        replace(base, **changes).save(store.folder / PROFILE)
 
 
-def write_profile(store: Store, summary: Summary) -> None:
-    replace(
-        base_profile(store),
-        fix=summary["choice"]["method"],
-        slot_accuracy={str(slot): value for slot, value in summary["accuracy_by_slot"].items()},
-        evidence={
-            "audit": {key: summary[key] for key in ("data", "questions", "documents", "verdict")},
-            "choice": summary["choice"],
-        },
-    ).save(store.folder / PROFILE)
-
-
-def apply_lines(summary: Summary, profile: str) -> str:
-    """The three lines of Python that answer with the profile at the path `profile`."""
-    settings = summary["settings"]
-    options = {
-        "base_url": settings["model"].get("base_url"),
-        "scorer_model": (settings["scorer_model"] or {}).get("name"),
-        "profile": profile,
-    }
-    written = "".join(f", {name}={value!r}" for name, value in options.items() if value)
-    written += ", extra_body=extra_body" * ("extra_body" in settings["model"])  # kept as a hash
-    return (
-        f"import midsight\nreader = midsight.load({summary['model']!r}{written})\n"
-        "answer = reader.answer(question, documents)"
-    )
-
-
-def warnings(store: Store, tables: Tables, summary: Summary) -> list[str]:
+def warnings(store: AuditStore, tables: Tables, summary: Summary) -> list[str]:
     found = [*_on_replies(tables, summary), *_on_questions(store, tables, summary)]
-    return found + (_on_choice(store, summary) if summary["choice"] else [])
+    return found + (_on_choice(store, summary, summary["choice"]) if summary["choice"] else [])
 
 
-def failure_note(failures: Counter[str], first: str | None) -> str:
-    kinds = ", ".join(f"{count:,} {kind}" for kind, count in failures.most_common())
-    return (
-        f"Calls without an answer ({kinds}) are not scored. Repeat the command to retry "
-        f"them; other settings need a new --out. The first was: {first:.300}"
-    )
-
-
-def stale_profile(store: Store, *methods: str | None) -> list[str]:
+def stale_profile(store: GradedStore, *methods: str | None) -> list[str]:
     """A warning if the run's profile names none of `methods`."""
     try:
         written = Profile.load(store.folder / PROFILE).fix
@@ -119,7 +83,7 @@ def _on_replies(tables: Tables, summary: Summary) -> list[str]:
     if check and check["truncated"] is None and summary["cause"] != "truncation-unchecked":
         found.append(check["message"])
     if tables.failures:
-        found.append(failure_note(tables.failures, tables.first_failure))
+        found.append(tables.failure_note())
     if (lost := sum((cut == 1).sum() for cut in tables.cut.values())) > _OFTEN * plain["all"]:
         found.append(
             f"{min(1, lost / plain['all']):.0%} of the plain replies reached the token limit "
@@ -139,7 +103,7 @@ def _on_replies(tables: Tables, summary: Summary) -> list[str]:
     return found
 
 
-def _on_questions(store: Store, tables: Tables, summary: Summary) -> list[str]:
+def _on_questions(store: AuditStore, tables: Tables, summary: Summary) -> list[str]:
     found, kinds = [], summary["by_kind"].items()
     if apart := [kind for kind, row in kinds if kind in APART and not row["in_verdict"]]:
         found.append(
@@ -163,21 +127,22 @@ def _on_questions(store: Store, tables: Tables, summary: Summary) -> list[str]:
     return found
 
 
-def _on_choice(store: Store, summary: Summary) -> list[str]:
-    choice, found = summary["choice"], []
+def _on_choice(store: AuditStore, summary: Summary, choice: Chosen) -> list[str]:
+    found = []
     for why in dict.fromkeys(choice["barred"].values()):
         fixes = ", ".join(fix for fix, own in choice["barred"].items() if own == why)
         found.append(f"Not open to choice, for dropping documents: {fixes}. Here {why}.")
     fix, row = choice["fix"], summary["fixes"].get(choice["fix"])
     if row and fix != PLAIN:
+        parts: dict[str, Estimate | None]
         parts = {f"at slot {slot}": gain for slot, gain in row["difference_by_slot"].items()}
         parts |= {f"on {k}": r["fixes"][fix]["difference"] for k, r in summary["by_kind"].items()}
         found += [
             f"{fix} harms {where}: {stats.points(gain)} points."
             for where, gain in parts.items()
-            if gain["n"] and gain["high"] < 0
+            if gain and (gain["high"] or 0) < 0
         ]
-        if row["kept_gold"]["n"] and row["kept_gold"]["value"] < KEEPS_EVIDENCE:
+        if (share := row["kept_gold"]["value"]) is not None and share < KEEPS_EVIDENCE:
             kept = stats.percent(row["kept_gold"])
             found.append(f"{fix} keeps all the gold on only {kept} of the questions.")
-    return found + stale_profile(store, choice["method"], (row or {}).get("method"))
+    return found + stale_profile(store, choice["method"], row["method"] if row else None)

@@ -1,10 +1,9 @@
 """One question's calls to the model: each prompt once, with more room for a reply that is cut."""
 
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
-from typing import Any
 
 from midsight.core.errors import PromptTooLong
 from midsight.core.model import Reply
@@ -13,6 +12,7 @@ from midsight.fixes.base import Plan, Stack
 from midsight.reader import Reader
 from midsight.runs.study import Cost
 from midsight.scorers.base import Case, Order
+from midsight.studies.audit.results import Answer, Asked
 from midsight.studies.sweep import case_of
 
 USAGE = ("calls", "uncounted_calls", "prompt_tokens", "completion_tokens")
@@ -23,11 +23,11 @@ Key = tuple[int, int | None, str]
 """The number of documents, the slot and the fix of one record."""
 
 
-def key_of(reply: Mapping[str, Any]) -> Key:
+def key_of(reply: Answer) -> Key:
     return reply["documents"], reply["slot"], reply["fix"]
 
 
-def is_final(reply: Mapping[str, Any]) -> bool:
+def is_final(reply: Answer) -> bool:
     """Whether it has a text, and either ended or has had more `room`."""
     return reply["output"] is not None and (reply["finished"] or "room" in reply)
 
@@ -60,13 +60,13 @@ def forget_documents(reader: Reader) -> None:
 class Asking:
     """`earlier` holds the final replies of an earlier attempt, which need no repeating."""
 
-    def __init__(self, reader: Reader, earlier: Mapping[str, Any]) -> None:
+    def __init__(self, reader: Reader, earlier: Asked | None = None) -> None:
         self.reader = reader
-        self.earlier: dict[Key, dict[str, Any]] = {
-            key_of(reply): reply | {"failure": None}
-            for reply in filter(is_final, earlier.get("replies", ()))
+        self.earlier: dict[Key, Answer] = {
+            key_of(reply): {**reply, "failure": None}
+            for reply in filter(is_final, earlier["replies"] if earlier else ())
         }
-        self.usage: dict[str, int] = earlier.get("usage") or dict.fromkeys(USAGE, 0)
+        self.usage = earlier["usage"] if earlier else dict.fromkeys(USAGE, 0)
         self._rooms: dict[Plan, int] = {}
 
     def replies(self, case: Case, plans: dict[Key, Plan], states: bool = False) -> dict[Key, Reply]:
@@ -78,10 +78,10 @@ class Asking:
                 replies |= self._with_more_room(case, cut)
         return {key: replies[plan] for key, plan in plans.items()}
 
-    def row(self, key: Key, kept: Order, plan: Plan, reply: Reply) -> dict[str, Any]:
+    def row(self, key: Key, kept: Order, plan: Plan, reply: Reply) -> Answer:
         """`kept` gives the index, among all the question's documents, of each of the case's."""
         count, slot, label = key
-        return {
+        row: Answer = {
             "documents": count,
             "slot": slot,
             "fix": label,
@@ -89,9 +89,12 @@ class Asking:
             "finished": reply.finished,
             "failure": reply.failure,
             "order": [kept[index] for index in plan.order],
-            **({"apart": True} if plan.apart else {}),
-            **({"room": self._rooms[plan]} if plan in self._rooms else {}),
         }
+        if plan.apart:
+            row["apart"] = True
+        if plan in self._rooms:
+            row["room"] = self._rooms[plan]
+        return row
 
     def seconds(self, example: Example, stack: Stack, order: Order) -> float | None:
         """Of one answer as a user gets it: alone, and with nothing cached. None if it fails."""

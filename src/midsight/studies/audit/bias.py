@@ -8,7 +8,8 @@ from numpy.typing import ArrayLike
 from scipy.special import ndtri
 
 from midsight.studies import stats
-from midsight.studies.audit.bounds import Bounds, present_mean
+from midsight.studies.audit.bounds import Bounds
+from midsight.studies.stats import present_mean
 
 LEVEL = 0.04
 """Under the promised 5%, since a sign-flip test is exact only for symmetric differences."""
@@ -63,7 +64,7 @@ class Spread:
     The interval and `p` hold however the unsure replies are graded.
     """
 
-    size: stats.Estimate
+    size: stats.Interval
     best: int
     worst: int
     p: float
@@ -121,7 +122,7 @@ def spread(table: Bounds | ArrayLike, margin: float, seed: int = 0) -> Spread:
     plain = ndtri((1 + stats.CONFIDENCE) / 2)
     reach, high = max(critical, plain) + ndtri(POWER), highest(pairs.most)
     return Spread(
-        stats.Estimate(min(float(np.ptp(means)), high), low, high, n),
+        stats.Interval(min(float(np.ptp(means)), high), low, high, n),
         int(means.argmax()),
         int(means.argmin()),
         p(pairs.least),

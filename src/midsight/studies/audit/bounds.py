@@ -1,6 +1,5 @@
 """Scores of which some are unsure, and estimates that hold whatever those turn out to be."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -8,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from midsight.studies import stats
+from midsight.studies.audit.results import Answer
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,7 @@ class Bounds:
         return cls(values, values.copy(), np.zeros(values.shape, int))
 
     @staticmethod
-    def graded(reply: Mapping[str, Any], text: int) -> tuple[float, float, int]:
+    def graded(reply: Answer, text: int) -> tuple[float, float, int]:
         """The entry for a stored reply with its `score`."""
         if reply["failure"]:
             return np.nan, np.nan, 0
@@ -62,7 +62,7 @@ class Bounds:
     @property
     def likely(self) -> np.ndarray:
         """An unsure score counts as the mean of its column's settled ones."""
-        usual = np.nan_to_num(present_mean(self.settled, 0), nan=0.5)
+        usual = np.nan_to_num(stats.present_mean(self.settled, 0), nan=0.5)
         return np.clip(usual, self.low, self.high)
 
     def least_over(self, other: "Bounds") -> np.ndarray:
@@ -70,13 +70,7 @@ class Bounds:
         return np.where((self.text > 0) & (self.text == other.text), 0, self.low - other.high)
 
 
-def present_mean(values: np.ndarray, axis: int) -> np.ndarray:
-    """`np.nanmean`, but silent where nothing is present."""
-    counts = (~np.isnan(values)).sum(axis)
-    return np.asarray(np.nansum(values, axis) / np.where(counts, counts, np.nan))
-
-
-def share(scores: Bounds) -> stats.Estimate:
+def share(scores: Bounds) -> stats.Interval:
     """The mean, over slots first. The interval runs from all unsure wrong to all unsure right."""
     low, likely, high = (
         stats.proportion(_by_question(table)) for table in (scores.low, scores.likely, scores.high)
@@ -84,7 +78,7 @@ def share(scores: Bounds) -> stats.Estimate:
     return _spanning(low, likely, high)
 
 
-def gain(a: Bounds, b: Bounds) -> stats.Estimate:
+def gain(a: Bounds, b: Bounds) -> stats.Interval:
     """The paired mean of a - b, with an interval that holds however the unsure are graded."""
     least, most = a.least_over(b), -b.least_over(a)
     tables = least, np.clip(a.likely - b.likely, least, most), most
@@ -95,6 +89,6 @@ def _by_question(table: np.ndarray) -> np.ndarray:
     return table.mean(1) if table.ndim > 1 else table
 
 
-def _spanning(*estimates: stats.Estimate) -> stats.Estimate:
+def _spanning(*estimates: stats.Interval) -> stats.Interval:
     low, high = min(e.low for e in estimates), max(e.high for e in estimates)
     return replace(estimates[1], low=low, high=high)

@@ -1,8 +1,6 @@
 """Choose a fix on one part of the questions, and test it on the other."""
 
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, field
-from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -10,6 +8,7 @@ from numpy.typing import ArrayLike
 from midsight.fixes.base import PLAIN
 from midsight.studies import stats
 from midsight.studies.audit.bounds import Bounds, gain, share
+from midsight.studies.audit.results import Choice
 from midsight.studies.audit.verdict import MIN_QUESTIONS
 
 KEEPS_EVIDENCE = 0.9
@@ -18,19 +17,6 @@ KEEPS_EVIDENCE = 0.9
 _CHOOSING = 0.4
 _AS_GOOD = 0.02
 _CHEAPER = 2 / 3
-
-
-@dataclass(frozen=True)
-class Choice:
-    """`fix` is the one to use: `candidate` if its held-out `gain` is above zero, else the given."""
-
-    fix: str
-    reason: str
-    candidate: str | None = None
-    chosen_on: int = 0
-    gain: dict[str, Any] | None = None
-    held_out: dict[str, dict[str, Any]] = field(default_factory=dict)
-    """Each fix's accuracy on the questions that had no part in the choice."""
 
 
 def choose_fix(
@@ -51,18 +37,22 @@ def choose_fix(
     rivals = [fix for fix in tables if fix != PLAIN and fix not in barred]
     kept = "" if given == PLAIN else f" The audit could not tell, so it keeps {given}."
     if len(tables) == 1:
-        return Choice(given, f"No fix was tried. Compare some with --fixes, such as reorder.{kept}")
+        return _untested(
+            given, f"No fix was tried. Compare some with --fixes, such as reorder.{kept}"
+        )
     if len(usable) < MIN_QUESTIONS:
-        return Choice(given, f"Choosing a fix needs at least {MIN_QUESTIONS} questions.{kept}")
+        return _untested(given, f"Choosing a fix needs at least {MIN_QUESTIONS} questions.{kept}")
     if not rivals:
-        return Choice(given, f"No fix that keeps every document was tried, such as reorder.{kept}")
+        return _untested(
+            given, f"No fix that keeps every document was tried, such as reorder.{kept}"
+        )
     if given in tables and (own := gain(tables[given][usable], tables[PLAIN][usable])).high < 0:
-        kept = f" {given} is given up: it changes accuracy by {stats.points(own.json())} points."
+        kept = f" {given} is given up: it changes accuracy by {stats.points(own)} points."
         given = PLAIN
     shuffled = np.random.default_rng(abs(seed)).permutation(usable)
     choosing, testing = np.split(shuffled, [round(_CHOOSING * len(usable))])
 
-    def lead(fix: str, other: str) -> stats.Estimate:
+    def lead(fix: str, other: str) -> stats.Interval:
         return gain(tables[fix][testing], tables[other][testing])
 
     accuracy = {fix: tables[fix][choosing].likely.mean() for fix in rivals}
@@ -77,14 +67,12 @@ def choose_fix(
     ]
     candidate = min(cheap, key=times.__getitem__, default=best)
     found, fix = lead(candidate, PLAIN), given
-    effect = (
-        f"changes accuracy by {stats.points(found.json())} points on the other {len(testing):,}"
-    )
+    effect = f"changes accuracy by {stats.points(found)} points on the other {len(testing):,}"
     summed = f"The best on {len(choosing):,} questions, {candidate}, {effect}"
     if found.low <= 0:
         reason = f"No fix is shown to help. {summed}.{kept}"
     elif given != candidate and given in tables and (over := lead(candidate, given)).low <= 0:
-        reason = f"{summed}, and differs from {given} by {stats.points(over.json())}.{kept}"
+        reason = f"{summed}, and differs from {given} by {stats.points(over)}.{kept}"
     else:
         fix = candidate
         reason = f"Use {candidate}. Chosen on {len(choosing):,} questions, it {effect}."
@@ -92,7 +80,18 @@ def choose_fix(
             reason += (
                 f" It is the cheap choice: it did as well as {best} in "
                 f"{times[candidate] / times[best]:.0%} of the time, and differs from it by "
-                f"{stats.points(lead(candidate, best).json())} points held out."
+                f"{stats.points(lead(candidate, best))} points held out."
             )
     held_out = {label: share(table[testing]).json() for label, table in tables.items()}
-    return Choice(fix, reason, candidate, len(choosing), found.json(), held_out)
+    return {
+        "fix": fix,
+        "reason": reason,
+        "candidate": candidate,
+        "chosen_on": len(choosing),
+        "gain": found.json(),
+        "held_out": held_out,
+    }
+
+
+def _untested(fix: str, reason: str) -> Choice:
+    return Choice(fix=fix, reason=reason, candidate=None, chosen_on=0, gain=None, held_out={})

@@ -3,37 +3,41 @@
 import hashlib
 import json
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
-from typing import Any, Protocol, Self
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from itertools import starmap
+from typing import Any, Self
 
 from midsight.core.errors import InputError
 from midsight.core.profile import Profile
 from midsight.core.types import Example
-from midsight.runs.store import Result, Store, differences
+from midsight.runs.store import Header, Result, differences
 from midsight.runs.study import Study
 from midsight.studies.audit.asking import is_final
+from midsight.studies.audit.results import GradedStore, Stored
 from midsight.studies.audit.task import example_fields
 
 _FREE = ("data", "questions", "metric")
 """Settings that may differ. Version 1 of the store counted the metric among them."""
 
 
-class Planned(Protocol):
+@dataclass(frozen=True)
+class Planned[Task]:
     """The plan of an audit or of a tuning run. Each of the study's units has an `example`."""
 
-    @property
-    def study(self) -> Study: ...
+    study: Study
+    task: Task
+    unit: Callable[[int, Example], Any]
+    """Makes a unit from its number and its example."""
+    tuning: Sequence[Example] = ()
+    """The questions that are kept out of the study to tune fixes on."""
 
-    @property
-    def task(self) -> Any: ...
-
-    @property
-    def tuning(self) -> Sequence[Example]: ...
-
-    def with_examples(self, examples: Sequence[Example], tuning: Sequence[Example]) -> Self: ...
+    def with_examples(self, examples: Sequence[Example]) -> Self:
+        units = list(starmap(self.unit, enumerate(examples)))
+        return replace(self, study=replace(self.study, units=units))
 
 
-def continues(planned: Planned, header: Mapping[str, Any], store: Store) -> bool:
+def continues(planned: Planned, header: Header, store: GradedStore) -> bool:
     """Whether the plan asks all that the stored run asked, in the same way, and perhaps more."""
     if store.header["study"] != header["study"]:
         return False
@@ -51,7 +55,7 @@ def continues(planned: Planned, header: Mapping[str, Any], store: Store) -> bool
     return bool(grows and known_tuning and arranged(planned, store))
 
 
-def arranged[P: Planned](planned: P, store: Store) -> P | None:
+def arranged(planned: Planned, store: GradedStore) -> Planned | None:
     """The plan with each stored question under its stored number; None if one is not in the plan.
 
     A larger sample of a file need not start with the smaller one, so they are found by content.
@@ -69,26 +73,26 @@ def arranged[P: Planned](planned: P, store: Store) -> P | None:
         return None
     free = iter(sorted(set(range(len(examples))).difference(taken.values())))
     ordered = [examples[taken[n] if n in taken else next(free)] for n in range(len(examples))]
-    return planned.with_examples(ordered[:count], ordered[count:])
+    return replace(planned.with_examples(ordered[:count]), tuning=ordered[count:])
 
 
-def migrate(planned: Planned, store: Store) -> None:
+def migrate(planned: Planned, store: GradedStore) -> None:
     """Give each unit its example's `match`, and reopen one whose cut replies had no second try.
 
     Version 1 of the store had neither.
     """
     for number in sorted(store.numbers()):
-        unit, match = store.data(number) or {}, planned.study.units[number].example.match
+        unit, match = store.unit(number), planned.study.units[number].example.match
         if unit.get("match") != match:
             complete = all(is_final(reply) for reply in unit["replies"])
-            store.put(number, Result(unit | {"match": match}, complete=complete))
+            store.put(number, Result({**unit, "match": match}, complete=complete))
 
 
 def key_of(example: Example) -> str:
     return _key(example_fields(example))
 
 
-def _key(unit: Mapping[str, Any]) -> str:
-    fields = [unit[name] for name in ("question", "answers", "kind", "gold", "documents")]
-    fields.append(unit.get("history", []))
+def _key(unit: Stored) -> str:
+    names = ("question", "answers", "kind", "gold", "documents")
+    fields = [*map(unit.get, names), unit.get("history", [])]
     return hashlib.sha256(json.dumps(fields, sort_keys=True).encode()).hexdigest()[:16]

@@ -3,7 +3,7 @@
 import hashlib
 import json
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import combinations
 from typing import Any
@@ -24,6 +24,7 @@ from midsight.grading.metrics import (
 )
 from midsight.runs.lanes import in_order, units_at_once
 from midsight.runs.store import Store
+from midsight.studies.audit.results import Answer, Asked, Asks, GradedStore
 from midsight.studies.audit.task import CLOSED_BOOK, REPEAT, example_of
 
 BY_JUDGE = "judge"
@@ -61,7 +62,9 @@ class Grader:
         self.metric, self.judge = metric, judge
         self._scores: dict[str, Grade] = {}
 
-    def grade(self, store: Store, numbers: range | None = None, judged_by: Any = None) -> None:
+    def grade(
+        self, store: GradedStore, numbers: range | None = None, judged_by: Any = None
+    ) -> None:
         """All units, or these `numbers` in addition to those graded before.
 
         With no judge at hand, `judged_by` names the one whose kept rulings still count.
@@ -104,41 +107,41 @@ class Grader:
         return in_order(ask, unsure, units_at_once(judge.reader))
 
 
-def grade_again(store: Store, metric: MetricLike) -> None:
+def grade_again(store: GradedStore, metric: MetricLike) -> None:
     if store.header["settings"]["measure"] != "answers":
         raise InputError(f"The run in {store.folder} measures no answers, so no metric applies.")
     judged_by = Grades(store).settings.get("judge")
     Grader(audit_metric(metric, (), bool(judged_by))).grade(store, judged_by=judged_by)
 
 
-class Grades:
+class Grades[Settings: Asks]:
     """A run's latest grading. What a stopped run has not graded yet is graded by name here."""
 
-    def __init__(self, store: Store) -> None:
+    def __init__(self, store: Store[Settings, Any, Asked]) -> None:
         self._store, kept = store, store.kept("grades")
         self._scores: dict[str, Grade] = kept["scores"] if kept else {}
-        self.settings: dict[str, Any] = store.header["settings"] | (kept or {}).get("settings", {})
+        self.settings: Settings = store.header["settings"] | (kept or {}).get("settings", {})
         self._own = kept is None  # version 1 of the store kept each score with its reply
         name = self.settings.get("metric")
         self._metric = as_metric(name, ()) if name in [*METRICS] else _LeftToJudge()
 
-    def units(self) -> Iterator[tuple[int, dict[str, Any]]]:
+    def units(self) -> Iterator[tuple[int, Asked]]:
         return ((number, self._graded(number, unit)) for number, unit in self._store.results())
 
-    def unit(self, number: int) -> dict[str, Any]:
-        return self._graded(number, self._store.data(number) or {})
+    def unit(self, number: int) -> Asked:
+        return self._graded(number, self._store.unit(number))
 
-    def _graded(self, number: int, unit: dict[str, Any]) -> dict[str, Any]:
+    def _graded(self, number: int, unit: Asked) -> Asked:
         """With a `score` on each reply, and `same` by group: do a pair's replies mean the same?"""
         if self._own and self.settings["measure"] == "answers":
-            return unit | {"replies": [{"score": None, **reply} for reply in unit["replies"]]}
+            return {**unit, "replies": [{"score": None, **reply} for reply in unit["replies"]]}
         keys = {item: _key(number, *item) for item in _items(self._store, unit)}
         new = {key: item for item, key in keys.items() if key not in self._scores}
         self._scores |= _by_rule(self._metric, unit, new)
-        found = {item: self._scores[key] for item, key in keys.items()}
-        replies = [
-            reply
-            | {
+        found: dict[object, Grade] = {item: self._scores[key] for item, key in keys.items()}
+        replies: list[Answer] = [
+            {
+                **reply,
                 "score": _trusted(found.get((reply["output"],)), reply),
                 "failure": reply["failure"] if reply["output"] is None else None,
             }
@@ -151,16 +154,16 @@ class Grades:
             ]
             for group, pairs in (_pairs(unit) if self.settings["measure"] == "changes" else ())
         }
-        return unit | {"replies": replies, "same": same}
+        return {**unit, "replies": replies, "same": same}
 
 
-def _trusted(score: Grade, *replies: Mapping[str, Any]) -> Grade:
+def _trusted(score: Grade, *replies: Answer) -> Grade:
     """A cut reply may have been on its way to the answer, so it is right or it is unsure."""
     cut = not all(reply["finished"] for reply in replies)
     return None if score is None or (cut and score < CORRECT) else score
 
 
-def _items(store: Store, unit: Mapping[str, Any]) -> list[Item]:
+def _items(store: GradedStore, unit: Asked) -> list[Item]:
     if store.header["settings"]["measure"] == "changes":
         found = (_pair(a, b) for _, pairs in _pairs(unit) for a, b in pairs)
         return list(dict.fromkeys(pair for pair in found if pair[0] != pair[1]))
@@ -168,7 +171,7 @@ def _items(store: Store, unit: Mapping[str, Any]) -> list[Item]:
     return [(output,) for output in outputs if output is not None]
 
 
-def _pairs(unit: Mapping[str, Any]) -> Iterator[tuple[tuple[int, str], list[Any]]]:
+def _pairs(unit: Asked) -> Iterator[tuple[tuple[int, str], list[tuple[Answer, Answer]]]]:
     """By length and fix, if no call failed: all pairs of slots, or a control and the first slot."""
     groups = defaultdict(list)
     for reply in unit["replies"]:
@@ -179,11 +182,11 @@ def _pairs(unit: Mapping[str, Any]) -> Iterator[tuple[tuple[int, str], list[Any]
             yield (count, fix), list(combinations(compared, 2))
 
 
-def _pair(a: Mapping[str, Any], b: Mapping[str, Any]) -> Item:
-    return tuple(sorted((a["output"], b["output"])))
+def _pair(a: Answer, b: Answer) -> Item:
+    return tuple(sorted((a["output"] or "", b["output"] or "")))
 
 
-def _by_rule(metric: Metric, unit: Mapping[str, Any], items: dict[str, Item]) -> dict[str, Grade]:
+def _by_rule(metric: Metric, unit: Asked, items: dict[str, Item]) -> dict[str, Grade]:
     if not items:
         return {}
     example = example_of(unit)

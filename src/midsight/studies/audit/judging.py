@@ -3,18 +3,17 @@
 import numpy as np
 
 from midsight.fixes.base import PLAIN
-from midsight.runs.store import Store
 from midsight.scorers.registry import as_scorer
 from midsight.studies.audit import verdict
+from midsight.studies.audit.results import AuditStore, Verdict
 from midsight.studies.audit.tables import Tables
 from midsight.studies.audit.task import CLOSED_BOOK, GOLD_ALONE, RECALL_AT
-from midsight.studies.audit.verdict import Verdict
 
 UNTRUSTED = ("truncated", "truncation-unchecked", "failures", "failures-by-slot", "cuts-by-slot")
 """Causes that spoil the comparison of fixes too."""
 
 
-def verdict_of(tables: Tables, count: int, margin: float, store: Store) -> Verdict:
+def verdict_of(tables: Tables, count: int, margin: float, store: AuditStore) -> Verdict:
     """The verdict on the prompts with `count` documents."""
     check = store.kept("truncation") or {"truncated": False}
     if check["truncated"]:
@@ -22,24 +21,28 @@ def verdict_of(tables: Tables, count: int, margin: float, store: Store) -> Verdi
     if tables.measure == "ranking":
         return _of_ranking(tables, margin, store)
     found = _of_replies(tables, count, margin)
-    if found.name == verdict.BIASED and check["truncated"] is None and not store.kept("trusted"):
+    if (
+        found["verdict"] == verdict.BIASED
+        and check["truncated"] is None
+        and not store.kept("trusted")
+    ):
         text = (
-            f"{found.text} A server that drops part of a long prompt would show the same. "
-            f"{check['message']} If you know that the prompts fit, add --trust-context."
+            f"{found['explanation']} A server that drops part of a long prompt would show the "
+            f"same. {check['message']} If you know that the prompts fit, add --trust-context."
         )
         return verdict.invalid("truncation-unchecked", "this may be truncation, not bias", text)
     return found
 
 
-def judged_scorer(tables: Tables, store: Store) -> str | None:
+def judged_scorer(tables: Tables, store: AuditStore) -> str | None:
     """The first scorer that sees the documents' order. Another has no bias to find."""
     positional = store.header["notes"].get("positional")
     if positional is None:  # version 1 of the store did not note them
-        positional = (name for name in tables.recall if as_scorer(name).positional)
+        positional = [name for name in tables.recall if as_scorer(name).positional]
     return next(iter(positional), None)
 
 
-def _of_ranking(tables: Tables, margin: float, store: Store) -> Verdict:
+def _of_ranking(tables: Tables, margin: float, store: AuditStore) -> Verdict:
     if (scorer := judged_scorer(tables, store)) is None:
         text = (
             "These scorers never see the documents' order, so their recall is the same in every "

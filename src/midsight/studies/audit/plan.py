@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from random import Random
 from typing import Any, cast, get_args
 
@@ -16,7 +16,10 @@ from midsight.reader import Reader
 from midsight.runs.study import Study
 from midsight.scorers.base import Scorer
 from midsight.studies.audit.asking import documents_repeat
+from midsight.studies.audit.continuing import Planned
+from midsight.studies.audit.results import Choices, Notes
 from midsight.studies.audit.task import AuditTask, Unit
+from midsight.studies.results import data_notes
 from midsight.studies.sweep import Measure, case_of, choose_slots, sweeps
 
 TUNING_QUESTIONS = 8
@@ -26,20 +29,7 @@ _FRAME_TOKENS = 2048
 """More than any chat template adds."""
 
 
-@dataclass(frozen=True)
-class AuditPlan:
-    """`tuning` holds the questions that are kept out of the study to tune fixes on."""
-
-    study: Study
-    task: AuditTask
-    tuning: Sequence[Example]
-
-    def with_fixes(self, fixes: dict[str, Stack]) -> Study:
-        return replace(self.study, task=replace(self.task, fixes=self.task.fixes | fixes))
-
-    def with_examples(self, examples: Sequence[Example], tuning: Sequence[Example]) -> "AuditPlan":
-        units = [Unit(*numbered) for numbered in enumerate(examples)]
-        return AuditPlan(replace(self.study, units=units), self.task, tuning)
+AuditPlan = Planned[AuditTask]
 
 
 def listed(given: Any) -> list[Any]:
@@ -117,7 +107,7 @@ def plan(
         with_states=_WITH_STATES * (gap and measured == "answers" and reader.has(Need.STATES)),
         forgets=not documents_repeat(examples),
     )
-    settings = {
+    settings: Choices = {
         "data": dataset.digest(),
         "questions": len(examples),
         "documents": counts,
@@ -127,19 +117,19 @@ def plan(
         "scorers": list(task.scorers),
         "seed": seed,
         "gap": bool(task.with_states),
-        **({"until_sure": True} if until_sure else {}),
     }
-    notes = {
-        "data": dataset.name,
+    if until_sure:
+        settings["until_sure"] = True
+    notes: Notes = {
+        **data_notes(dataset),
         "left_out": dataset.left_out | ({"kept for tuning a fix": len(tuning)} if tuning else {}),
-        "data_notes": list(dataset.notes),
         "profile": reader.profile.to_json(),
         "own_labels": own_labels,
         "dropping": [label for label, stack in stacks.items() if stack.drops],
         "positional": [name for name, scorer in task.scorers.items() if scorer.positional],
     }
-    units = [Unit(*numbered) for numbered in enumerate(examples)]
-    return AuditPlan(Study("audit", task, units, settings, notes), task, tuning)
+    study = Study("audit", task, (), settings, notes)
+    return Planned(study, task, Unit, tuning).with_examples(examples)
 
 
 def check_lengths(audit: AuditPlan, reader: Reader) -> None:

@@ -2,33 +2,35 @@
 
 import json
 import os
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
-from typing import Any
+from typing import cast
 
 from midsight.core.files import replacing
 from midsight.core.prompt import Message, Template
 from midsight.core.types import as_documents, as_history
+from midsight.fixes.base import PLAIN
 from midsight.grading.metrics import CORRECT
 from midsight.studies.audit.grades import Grades
+from midsight.studies.audit.results import (
+    Asked,
+    Line,
+    RankingRecord,
+    Recalled,
+    Record,
+    Replied,
+    Source,
+)
 
 FILE, VERSION = "records.jsonl", 1
 
 _FROM_REPLY = (
-    "documents",
-    "slot",
-    "fix",
-    "output",
-    "score",
-    "finished",
-    "failure",
-    "order",
-    "apart",
-    "room",
+    *("documents", "slot", "fix", "output", "score"),
+    *("finished", "failure", "order", "apart", "room"),
 )
 
 
-def write(folder: Path, grades: Grades, each: Callable[[int, dict[str, Any]], None]) -> None:
+def write(folder: Path, grades: Grades, each: Callable[[int, Asked], None]) -> None:
     """Write a run's records. `each` is given every graded unit in the same pass."""
     with replacing(folder / FILE) as file:
         for number, unit in grades.units():
@@ -38,29 +40,36 @@ def write(folder: Path, grades: Grades, each: Callable[[int, dict[str, Any]], No
 
 
 def unit_records(
-    number: int, unit: Mapping[str, Any], template: Mapping[str, Any]
-) -> Iterator[dict[str, Any]]:
+    number: int, unit: Asked, template: dict[str, str | None]
+) -> Sequence[Record | RankingRecord]:
     """A question's records. The first carries `source`, so that no text is written twice.
 
     They hold no time and no scorer's raw value: the same settings give the same bytes.
     """
-    shared = {"number": number, **{k: unit[k] for k in ("question", "answers", "kind", "gold")}}
-    source = {"source": {"version": VERSION, "template": template, "documents": unit["documents"]}}
-    if unit.get("history"):
-        source["source"]["history"] = unit["history"]
+    line: Line = {
+        "number": number,
+        "question": unit["question"],
+        "answers": unit["answers"],
+        "kind": unit["kind"],
+        "gold": unit["gold"],
+    }
+    found: list[Record | RankingRecord] = []
     for reply in unit["replies"]:
         correct = None if reply["score"] is None else reply["score"] >= CORRECT
-        own = {key: reply[key] for key in _FROM_REPLY if key in reply}
-        yield {**shared, **own, "correct": correct, **source}
-        source = {}
-    if not unit["replies"]:  # a ranking audit asks for no reply
-        for ranking in reversed(unit["rankings"]):
-            found = {key: ranking[key] for key in ("slot", "order", "recall")}
-            yield {**shared, "fix": "none", "output": None, "correct": None, **found, **source}
-            source = {}
+        own = cast(Replied, {key: reply.get(key) for key in _FROM_REPLY if key in reply})
+        found.append({**line, **own, "correct": correct})
+    for ranked in () if found else reversed(unit["rankings"]):
+        recalled = Recalled(slot=ranked["slot"], order=ranked["order"], recall=ranked["recall"])
+        found.append({**line, "fix": PLAIN, "output": None, "correct": None, **recalled})
+    source: Source = {"version": VERSION, "template": template, "documents": unit["documents"]}
+    if unit.get("history"):
+        source["history"] = unit["history"]
+    if found:
+        found[0]["source"] = source
+    return found
 
 
-def prompts(path: str | os.PathLike[str]) -> Iterator[tuple[dict[str, Any], Message]]:
+def prompts(path: str | os.PathLike[str]) -> Iterator[tuple[Record | RankingRecord, Message]]:
     """Each record of a run's folder or of a `records.jsonl`, with what was said to the model."""
     file = Path(path) / FILE if Path(path).is_dir() else Path(path)
     with file.open("rb") as lines:

@@ -6,14 +6,14 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from midsight.fixes.base import PLAIN
-from midsight.runs.store import Store
 from midsight.studies.audit import sequential
 from midsight.studies.audit.bounds import Bounds
 from midsight.studies.audit.grades import Grader, Grades
 from midsight.studies.audit.judging import verdict_of
+from midsight.studies.audit.results import AuditStore, Verdict
 from midsight.studies.audit.tables import Tables
 from midsight.studies.audit.task import CLOSED_BOOK, GOLD_ALONE, Unit
-from midsight.studies.audit.verdict import INVALID, MIN_QUESTIONS, TOO_FEW, Verdict, controls_hold
+from midsight.studies.audit.verdict import INVALID, MIN_QUESTIONS, TOO_FEW, controls_hold
 
 MOST_CONTROLS = 100
 """Questions that are also asked closed book and with the gold alone, while those leave a doubt."""
@@ -28,10 +28,10 @@ class Looks:
     names: list[str] = field(default_factory=list)
 
     def settle(self, verdict: Verdict) -> bool:
-        self.names.append(verdict.name)
-        if verdict.name == INVALID:
+        self.names.append(verdict["verdict"])
+        if verdict["verdict"] == INVALID:
             return self.names[-_PATIENCE:] == [INVALID] * _PATIENCE
-        return verdict.name != TOO_FEW
+        return verdict["verdict"] != TOO_FEW
 
 
 def spans(total: int) -> Iterator[range]:
@@ -47,7 +47,7 @@ def wants_controls(alone: Bounds, closed: Bounds, asked: int) -> bool:
 
 
 def rounds(
-    units: Sequence[Unit], grader: Grader, margin: float, store: Store
+    units: Sequence[Unit], grader: Grader, margin: float, store: AuditStore
 ) -> Iterator[dict[int, Unit]]:
     """Each round depends on the earlier ones alone, so a resumed run takes the same path."""
     tables, looks = Tables(Grades(store).settings), Looks()
@@ -56,10 +56,7 @@ def rounds(
     store.keep("stopped", None)
     for span in spans(len(units)):
         yield {n: replace(units[n], slots=slots, controls=controls) for n in span}
-        grader.grade(store, span)
-        grades = Grades(store)
-        for number in span:
-            tables.add(number, grades.unit(number))
+        tables.grade(grader, store, span)
         if (
             looks.settle(verdict_of(tables, tables.documents, margin, store))
             and reached < span.stop

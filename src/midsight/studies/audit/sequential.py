@@ -15,7 +15,8 @@ from numpy.typing import ArrayLike
 
 from midsight.studies import stats
 from midsight.studies.audit.bias import LEVEL, Pairs, Spread
-from midsight.studies.audit.bounds import Bounds, present_mean
+from midsight.studies.audit.bounds import Bounds
+from midsight.studies.stats import present_mean
 
 _STAKES = np.array([0.1, 0.25, 0.4, 0.55, 0.7, 0.85, 0.97])
 _KELLY = 2 / 3
@@ -83,7 +84,7 @@ def spread(table: Bounds | ArrayLike, margin: float) -> Spread:
     high = highest(pairs.most, margin)
     best, worst = map(int, pairs.slots[chosen])
     return Spread(
-        stats.Estimate(gap, min(gap, lowest(pairs.least)), max(gap, high), n),
+        stats.Interval(gap, min(gap, lowest(pairs.least)), max(gap, high), n),
         best,
         worst,
         p,

@@ -1,40 +1,37 @@
 """A run's units as arrays with one row for each question, gathered in one pass over the store."""
 
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Sequence
 
 import numpy as np
 
 from midsight.fixes.base import PLAIN
 from midsight.grading.metrics import CORRECT
 from midsight.studies.audit.bounds import Bounds
+from midsight.studies.audit.results import Answer, Asked, Ranked, Settings, Spent
+from midsight.studies.audit.tally import Tally
 from midsight.studies.audit.task import CLOSED_BOOK, GOLD_ALONE, RECALL_AT, REPEAT
 
 APART = ("arithmetic", "count")
 """Kinds whose answer stands in no document. They test reckoning more than finding."""
 
 
-class Tables:
+class Tables(Tally):
     """NaN marks what is missing. A question asked only as given fills every slot's column.
 
     `scores`, `failed` and `changed` are by number of documents and fix. `cut` marks the plain
     replies that the token limit ended before a right answer, by number of documents.
     """
 
-    def __init__(self, settings: Mapping[str, Any]) -> None:
-        self.measure: str = settings["measure"]
-        self.until_sure: bool = settings.get("until_sure", False)
-        self.slots: dict[int, list[int]] = {int(k): v for k, v in settings["slots"].items()}
+    def __init__(self, settings: Settings) -> None:
+        super().__init__(settings["questions"])
+        self.measure = settings["measure"]
+        self.until_sure = settings.get("until_sure", False)
+        self.slots = {int(k): v for k, v in settings["slots"].items()}
         self.score_name = "token F1" if settings.get("metric") == "f1" else "accuracy"
         self.documents = max(self.slots)
-        self.fixes: list[str] = list(settings["fixes"])
-        n, width = settings["questions"], len(self.slots[self.documents])
-
-        def empty(*shape: int) -> np.ndarray:
-            return np.full((n, *shape), np.nan)
-
-        self.seen = np.zeros(n, bool)
+        self.fixes = list(settings["fixes"])
+        n, width, empty = settings["questions"], len(self.slots[self.documents]), self._empty
         self.swept = np.zeros(n, bool)
         self.kinds = np.full(n, "", object)
         widths = {(count, fix): len(s) for count, s in self.slots.items() for fix in self.fixes}
@@ -51,9 +48,6 @@ class Tables:
         self.recall = {scorer: empty(width, len(RECALL_AT)) for scorer in settings["scorers"]}
         self.gold_attention, self.other_attention = empty(width), empty(self.documents)
         self.seconds: dict[str, list[float]] = defaultdict(list)
-        self.usage: Counter[str] = Counter()
-        self.failures: Counter[str] = Counter()
-        self.first_failure: str | None = None
         self.replies: dict[str, Counter[str]] = defaultdict(Counter)
         """By fix: `all` with a text, those `given room`, and those still `cut`."""
 
@@ -67,15 +61,13 @@ class Tables:
         """Of the rows `among`, those with no failed call: one is left out of every slot."""
         return np.asarray(among & ~(self.failed[count, fix] == 1).any(1))
 
-    def add(self, number: int, unit: Mapping[str, Any]) -> None:
-        self.seen[number], self.kinds[number] = True, unit["kind"]
-        rows = (*unit["replies"], *unit["rankings"])
+    def add(self, number: int, unit: Asked) -> None:
+        rows: list[Answer | Ranked] = [*unit["replies"], *unit["rankings"]]
+        self.kinds[number] = unit["kind"]
         self.swept[number] = any(row["slot"] is not None for row in rows)
-        self.add_spending(unit)
-        texts: dict[str, int] = {}
-        for reply in unit["replies"]:
-            text = texts.setdefault(reply["output"], 1 + len(texts))
-            self._add_reply(number, reply, text * reply["finished"])
+        self.add_seconds(unit)
+        for reply, text in self._count(number, unit):
+            self._add_reply(number, reply, text)
             if reply["fix"] in self.fixes:
                 self._add_order(number, reply, unit["gold"])
         plain = [row for row in unit["replies"] if row["fix"] == PLAIN] or unit["rankings"]
@@ -86,23 +78,20 @@ class Tables:
             table = self.control_changed.get(fix) or self.changed[count, fix]
             table[number] = same.count(0) / len(same), 1 - same.count(1) / len(same), 0
 
-    def add_spending(self, work: Mapping[str, Any]) -> None:
-        self.usage.update(work["usage"])
+    def add_seconds(self, work: Spent) -> None:
         for fix, seconds in work["seconds"].items():
             self.seconds[fix].append(seconds)
 
     def _column(self, count: int, slot: int | None) -> int | slice:
         return slice(None) if slot is None else self.slots[count].index(slot)
 
-    def _add_reply(self, number: int, reply: Mapping[str, Any], text: int) -> None:
+    def _add_reply(self, number: int, reply: Answer, text: int) -> None:
         fix, score = reply["fix"], reply["score"]
         count = self.documents if reply["slot"] is None else reply["documents"]
         place = number, self._column(count, reply["slot"])
         if fix in self.fixes:
             self.failed[count, fix][place] = bool(reply["failure"])
         if reply["failure"]:
-            self.failures[reply["failure"].partition(":")[0]] += 1
-            self.first_failure = self.first_failure or reply["failure"]
             if fix == REPEAT:
                 self.control_changed[fix][number] = np.nan, np.nan, 0
             return
@@ -117,7 +106,7 @@ class Tables:
             else:
                 self.scores[count, fix][place] = graded
 
-    def _add_order(self, number: int, reply: Mapping[str, Any], gold: Sequence[int]) -> None:
+    def _add_order(self, number: int, reply: Answer, gold: Sequence[int]) -> None:
         fix, shown = reply["fix"], set(reply["order"])
         if len(shown) < reply["documents"]:
             self.dropping.add(fix)
@@ -125,7 +114,7 @@ class Tables:
             kept = self.kept_gold[fix]
             kept[number] = np.fmin(kept[number], shown.issuperset(gold))
 
-    def _add_rankings(self, number: int, rankings: Sequence[Mapping[str, Any]]) -> None:
+    def _add_rankings(self, number: int, rankings: Sequence[Ranked]) -> None:
         total, counts = np.zeros(self.documents), np.zeros(self.documents)
         for ranking in rankings:
             column = self._column(self.documents, ranking["slot"])

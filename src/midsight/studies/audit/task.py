@@ -1,8 +1,7 @@
 """One unit of an audit: a question at every slot, under every fix, with its controls."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
@@ -21,6 +20,7 @@ from midsight.studies.audit.asking import (
     is_final,
     with_room,
 )
+from midsight.studies.audit.results import Answer, Asked, Ranked, Spent, Stored
 from midsight.studies.sweep import Measure, Sweep, case_of, sweeps
 
 CLOSED_BOOK, GOLD_ALONE, REPEAT = "closed-book", "gold-alone", "repeat"
@@ -54,8 +54,8 @@ class AuditTask:
     with_states: int = 0
     forgets: bool = False
 
-    def run(self, reader: Reader, unit: Unit, earlier: dict[str, Any] | None) -> Result:
-        example, work = unit.example, _Work(self, reader, earlier or {})
+    def run(self, reader: Reader, unit: Unit, earlier: Asked | None) -> Result[Asked]:
+        example, work = unit.example, _Work(self, reader, earlier)
         *shorter, whole = sweeps(example, self.slots, self.measure, self.seed)
         for sweep in shorter:
             work.ask(sweep, case_of(reader, sweep.example))
@@ -71,7 +71,7 @@ class AuditTask:
             work.time(whole)
         if self.forgets:
             forget_documents(reader)
-        data = {
+        data: Asked = {
             **example_fields(example),
             "replies": work.replies,
             "rankings": rankings,
@@ -80,11 +80,11 @@ class AuditTask:
         }
         return Result(data, work.arrays, all(map(is_final, work.replies)))
 
-    def time_served(self, reader: Reader, units: Sequence[Unit]) -> list[dict[str, Any]]:
+    def time_served(self, reader: Reader, units: Sequence[Unit]) -> list[Spent]:
         """A server is timed before the run: later, calls queue and it has cached the prompts."""
-        found = []
+        found: list[Spent] = []
         for example in (unit.example for unit in units[: self.timed]):
-            work = _Work(self, reader, {})
+            work = _Work(self, reader, None)
             work.time(sweeps(example, self.slots, self.measure, self.seed)[-1])
             found.append({"seconds": work.seconds, "usage": work.usage})
         return found
@@ -118,12 +118,15 @@ class AuditTask:
             return {CLOSED_BOOK: Plan(()), **again}
         return {CLOSED_BOOK: Plan(()), GOLD_ALONE: Plan(sweep.example.gold)}
 
-    def _rankings(self, sweep: Sweep, case: Case) -> Iterator[dict[str, Any]]:
+    def _rankings(self, sweep: Sweep, case: Case) -> Iterator[Ranked]:
         for slot, order in reversed(sweep.orders.items()):
             gold = np.isin(order, sweep.example.gold)
             values = {name: case.scores(s, order).values for name, s in self.scorers.items()}
-            row: dict[str, Any] = {"slot": slot, "order": [sweep.kept[index] for index in order]}
-            row["recall"] = {name: recall(found, gold) for name, found in values.items()}
+            row: Ranked = {
+                "slot": slot,
+                "order": [sweep.kept[index] for index in order],
+                "recall": {name: recall(found, gold) for name, found in values.items()},
+            }
             if "attention" in values and slot is not None:
                 share = values["attention"] / (values["attention"].mean() or 1.0)
                 row["attention"] = share.round(4).tolist()
@@ -131,20 +134,21 @@ class AuditTask:
             yield row
 
 
-def example_fields(example: Example) -> dict[str, Any]:
-    """What a unit keeps of its example: all that grading needs."""
+def example_fields(example: Example) -> Stored:
     return {
         "question": example.question,
         "answers": list(example.answers),
         "kind": example.kind,
         "match": example.match,
         "gold": list(example.gold),
-        "documents": [vars(document) for document in example.documents],
+        "documents": [
+            {"text": d.text, "title": d.title, "date": d.date} for d in example.documents
+        ],
         "history": [vars(turn) for turn in example.history],
     }
 
 
-def example_of(unit: Mapping[str, Any]) -> Example:
+def example_of(unit: Stored) -> Example:
     return Example(
         unit["question"],
         as_documents(unit["documents"]),
@@ -176,10 +180,10 @@ def recall(values: np.ndarray, gold: np.ndarray) -> list[float]:
 class _Work:
     """The replies of one unit. Those that an earlier attempt got are not asked for again."""
 
-    def __init__(self, task: AuditTask, reader: Reader, earlier: dict[str, Any]) -> None:
+    def __init__(self, task: AuditTask, reader: Reader, earlier: Asked | None) -> None:
         self.task, self.reader, self.asking = task, reader, Asking(reader, earlier)
         self.earlier, self.usage = self.asking.earlier, self.asking.usage
-        self.replies: list[dict[str, Any]] = []
+        self.replies: list[Answer] = []
         self.arrays: dict[str, np.ndarray] = {}
         self.seconds: dict[str, float] = {}
 

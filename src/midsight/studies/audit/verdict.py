@@ -1,8 +1,7 @@
 """The verdict, and the rules that stop a broken experiment from giving one."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
-from typing import Any
+from dataclasses import replace
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -10,7 +9,9 @@ from numpy.typing import ArrayLike
 from midsight.studies import stats
 from midsight.studies.audit import sequential
 from midsight.studies.audit.bias import LEVEL, shape, spread
-from midsight.studies.audit.bounds import Bounds, gain, present_mean, share
+from midsight.studies.audit.bounds import Bounds, gain, share
+from midsight.studies.audit.results import Bias, Verdict
+from midsight.studies.stats import present_mean
 
 BIASED, FAIR, TOO_FEW, INVALID = "biased", "no-detectable-bias", "too-few-questions", "invalid"
 MIN_QUESTIONS = 20
@@ -32,33 +33,18 @@ _SHAPES = {
 }
 
 
-@dataclass(frozen=True)
-class Verdict:
-    name: str
-    headline: str
-    text: str
-    facts: dict[str, Any] = field(default_factory=dict)
-
-    def among(self, asked: int) -> "Verdict":
-        """With the `--questions` that would do, if as few of those asked were to count again."""
-        if self.name != TOO_FEW:
-            return self
-        counted, needed = self.facts["questions_counted"], self.facts["questions_needed"]
-        ask = -(-needed * asked // counted) if counted else needed
-        return replace(self, text=f"{self.text} Add --questions {ask} to extend this run.")
-
-    def json(self) -> dict[str, Any]:
-        return {
-            "verdict": self.name,
-            "headline": self.headline,
-            "explanation": self.text,
-            **dict.fromkeys(("cause", "bias", "questions_counted", "questions_needed")),
-            **self.facts,
-        }
+def among(found: Verdict, asked: int) -> Verdict:
+    """With the `--questions` that would do, if as few of those `asked` were to count again."""
+    counted, needed = found["questions_counted"], found["questions_needed"]
+    if needed is None:
+        return found
+    ask = -(-needed * asked // counted) if counted else needed
+    text = f"{found['explanation']} Add --questions {ask} to extend this run."
+    return {**found, "explanation": text}
 
 
 def invalid(cause: str, headline: str, text: str) -> Verdict:
-    return Verdict(INVALID, f"Invalid: {headline}", text, {"cause": cause})
+    return {**_verdict(INVALID, f"Invalid: {headline}", text), "cause": cause}
 
 
 def judge_failures(failed: np.ndarray, slots: Sequence[int]) -> Verdict | None:
@@ -110,13 +96,13 @@ def judge(
     n, unsure = len(table), int(table.unsure.sum())
     if n < MIN_QUESTIONS:
         needed = test(table, margin / 100).needed if n > 1 else 0
-        return _too_few(n, needed, f"A verdict needs at least {MIN_QUESTIONS} questions.", {})
+        return _too_few(n, needed, f"A verdict needs at least {MIN_QUESTIONS} questions.")
     controls = None if alone is None or closed is None else (Bounds.of(alone), Bounds.of(closed))
     if controls and (broken := _judge_controls(controls[0].high, controls[1].low)):
         return broken
     found, means = test(table, margin / 100), present_mean(table.likely, 0)
     curve = shape(means, found.error) if found.significant else None
-    bias = {
+    bias: Bias = {
         "shape": curve,
         "size": found.size.json(),
         "best_slot": slots[found.best],
@@ -143,13 +129,13 @@ def judge(
         # A run stops when its gap looks largest, so that figure alone would mislead.
         by = f"{low:.0f} to {high:.0f}" if until_sure else f"{size:.0f}"
         headline = f"Biased: {_SHAPES[curve]}, by {by} points"
-        return Verdict(BIASED, headline, seen, {"bias": bias})
+        return _verdict(BIASED, headline, seen, bias)
     swayed = found.least_p <= LEVEL
     if _hopeless(swayed, found.even_high, found.size.high, found.doubt, found.proven, margin):
         return _unsure(unsure, int((~np.isnan(table.low)).sum()))
     if high >= margin or swayed:
         text = f"{seen} Chance could explain that, but so could a bias of {margin:g} points."
-        return _too_few(n, found.needed, text, {"bias": bias})
+        return _too_few(n, found.needed, text, bias)
     # A curve that lies on the floor is flat whatever the bias.
     without = controls[1] if controls else Bounds.of([0])
     if _on_the_floor(table.high, without.low):
@@ -169,7 +155,7 @@ def judge(
         text += (
             f", and one of {100 * found.detectable:.0f} points would be found four times in five"
         )
-    return Verdict(FAIR, "No detectable position bias", f"{text}.", {"bias": bias})
+    return _verdict(FAIR, "No detectable position bias", f"{text}.", bias)
 
 
 def judge_changes(
@@ -178,10 +164,10 @@ def judge_changes(
     """By question: how often the meaning changes with the order, on a repeat, and closed book."""
     n = len(changed)
     if n < MIN_QUESTIONS:
-        return _too_few(n, 0, f"A verdict needs at least {MIN_QUESTIONS} questions.", {})
+        return _too_few(n, 0, f"A verdict needs at least {MIN_QUESTIONS} questions.")
     least, most = changed.least_over(noise), -noise.least_over(changed)
 
-    def interval(leads: np.ndarray) -> stats.Estimate:
+    def interval(leads: np.ndarray) -> stats.Interval:
         found, column = stats.difference(leads, 0), leads[:, None]
         if not until_sure:
             return found
@@ -192,13 +178,13 @@ def judge_changes(
     excess = replace(gain(changed, noise), low=surely.low, high=perhaps.high)
     text = (
         f"Two orders of the same documents give different answers "
-        f"{stats.percent(share(changed).json())} of the time, and one prompt asked "
+        f"{stats.percent(share(changed))} of the time, and one prompt asked "
         f"twice {noise.likely.mean():.0%} of the time ({n:,} questions). This compares replies "
         "with each other, so it cannot tell which is right."
     )
-    bias = {"shape": "order-dependent" if excess.low > 0 else None, "size": excess.json()}
+    bias: Bias = {"shape": "order-dependent" if excess.low > 0 else None, "size": excess.json()}
     if excess.low > 0:
-        return Verdict(BIASED, "Biased: the answer changes with the order", text, {"bias": bias})
+        return _verdict(BIASED, "Biased: the answer changes with the order", text, bias)
     if closed.high.mean() - noise.low.mean() < _LEAST_GAIN:
         text = (
             f"Taking the documents away changes {closed.likely.mean():.0%} of the answers, so "
@@ -215,9 +201,9 @@ def judge_changes(
         return _unsure(unsure, n, "questions have replies that")
     if cleared and not swayed:
         text += f" An effect of order above {100 * excess.high:.0f} points is ruled out."
-        return Verdict(FAIR, "No detectable position bias", text, {"bias": bias})
+        return _verdict(FAIR, "No detectable position bias", text, bias)
     needed = int(np.ceil(2 * n * (50 * (even.high - even.low) / margin) ** 2))
-    return _too_few(n, needed, text, {"bias": bias})
+    return _too_few(n, needed, text, bias)
 
 
 def controls_hold(alone: Bounds, closed: Bounds) -> bool:
@@ -265,7 +251,7 @@ def _judge_controls(alone: np.ndarray, closed: np.ndarray) -> Verdict | None:
         return invalid("failures", "the controls failed", text)
     if with_gold.value < LEAST_ALONE:
         text = (
-            f"With the gold alone it is right {stats.percent(with_gold.json())} of the time, so no "
+            f"With the gold alone it is right {stats.percent(with_gold)} of the time, so no "
             "bias could show. Read the failed questions, then check the answers, --metric, "
             "--template and --max-new-tokens, or use a stronger model."
         )
@@ -280,11 +266,20 @@ def _judge_controls(alone: np.ndarray, closed: np.ndarray) -> Verdict | None:
     return None
 
 
-def _too_few(n: int, needed: int, text: str, facts: dict[str, Any]) -> Verdict:
+def _too_few(n: int, needed: int, text: str, bias: Bias | None = None) -> Verdict:
     needed = -(-max(needed, MIN_QUESTIONS, n + n // 4) // 10) * 10
-    return Verdict(
-        TOO_FEW,
-        f"Too few questions to tell: {n:,} counted, about {needed:,} needed",
-        text,
-        {**facts, "questions_counted": n, "questions_needed": needed},
-    )
+    headline = f"Too few questions to tell: {n:,} counted, about {needed:,} needed"
+    found = _verdict(TOO_FEW, headline, text, bias)
+    return {**found, "questions_counted": n, "questions_needed": needed}
+
+
+def _verdict(name: str, headline: str, text: str, bias: Bias | None = None) -> Verdict:
+    return {
+        "verdict": name,
+        "headline": headline,
+        "explanation": text,
+        "cause": None,
+        "bias": bias,
+        "questions_counted": None,
+        "questions_needed": None,
+    }

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -18,8 +17,10 @@ from midsight.fixes.weigh import Weigh
 from midsight.reader import Reader
 from midsight.runs.execute import Execution, execute
 from midsight.runs.store import Result, open_run
-from midsight.runs.study import Cost, Study
+from midsight.runs.study import Study
 from midsight.studies import stats
+from midsight.studies.fit.ranker import OnePass
+from midsight.studies.sweep import case_of
 
 
 def questions_needed(recall: float) -> int:
@@ -38,21 +39,14 @@ def conformal_margin(needed: Sequence[float], recall: float) -> float:
     return math.ceil(sorted(needed)[rank - 1] * 1000) / 1000
 
 
-def one_pass(reader: Reader, example: Example) -> Cost:
-    return Cost(1, sum(reader.count_tokens(document.content) for document in example.documents))
-
-
 @dataclass(frozen=True)
-class Behind:
+class Behind(OnePass):
     """The task that saves how far each document of one question is behind the best."""
 
-    def run(self, reader: Reader, unit: Example, earlier: dict[str, Any] | None) -> Result:
-        case = reader.case(unit.question, unit.documents, history=unit.history)
+    def run(self, reader: Reader, unit: Example, earlier: None) -> Result:
+        case = case_of(reader, unit)
         scores = case.scores(reader.scorer(), tuple(range(len(unit.documents))))
         return Result({"behind": scores.behind.tolist()})
-
-    def cost(self, reader: Reader, unit: Example) -> Cost:
-        return one_pass(reader, unit)
 
 
 def promised(

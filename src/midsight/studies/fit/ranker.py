@@ -8,12 +8,16 @@ import numpy as np
 
 from midsight.core.profile import HeadWeights
 from midsight.core.types import Example
+from midsight.reader import Reader
+from midsight.runs.store import Result
+from midsight.runs.study import Cost
 from midsight.scorers.base import Case, Scores
 from midsight.scorers.bm25 import Bm25
 from midsight.scorers.cross_encoder import CrossEncoder
 from midsight.scorers.fusion import UNFITTED_FUSIONS, cheap_signals, cross_encoder_signal
 from midsight.scorers.head_features import head_features
 from midsight.studies.softmax import fit_ranker
+from midsight.studies.sweep import case_of
 
 _FOLDS = 3
 # Chosen on tuning questions for about 400 to fit on. Noise falls as the root of their number.
@@ -28,6 +32,24 @@ def extract(case: Case, depth: int, cross_encoder: bool) -> dict[str, np.ndarray
     if cross_encoder and (values := cross_encoder_signal(case, case.documents)) is not None:
         arrays[CrossEncoder.name] = values
     return arrays
+
+
+class OnePass:
+    """A task that reads each document of a question once."""
+
+    def cost(self, reader: Reader, unit: Example) -> Cost:
+        return Cost(1, sum(reader.count_tokens(document.content) for document in unit.documents))
+
+
+@dataclass(frozen=True)
+class Features(OnePass):
+    """The task that saves one question's features."""
+
+    depth: int
+    cross_encoder: bool
+
+    def run(self, reader: Reader, unit: Example, earlier: None) -> Result:
+        return Result({}, extract(case_of(reader, unit), self.depth, self.cross_encoder))
 
 
 @dataclass(frozen=True)

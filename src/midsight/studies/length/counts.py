@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, cast
 
 import numpy as np
 
@@ -16,6 +16,7 @@ from midsight.runs.store import Result
 from midsight.runs.study import Cost
 from midsight.studies import stats
 from midsight.studies.length import plateau
+from midsight.studies.length.results import Answer, Counted, Counts, Record
 
 if TYPE_CHECKING:
     from midsight.endpoint.endpoint import Endpoint
@@ -52,8 +53,6 @@ _FORMS = [
 _BEGUN = re.compile(rf'\s*"?{_NUMBER}\s*(?:"|[,}}\n]|words|$)')
 _STILL_NUMBER = re.compile(r'\s*"?[\d,.]*')
 
-Record = dict[str, Any]
-
 
 def read_count(text: str) -> float | None:
     """The one count that a reply states. A year that it quotes, or a range, is no count."""
@@ -79,9 +78,9 @@ class Passage:
             for size in sizes
         }
 
-    def run(self, reader: Reader, earlier: dict[str, Any] | None) -> Result:
+    def run(self, reader: Reader, earlier: Counted | None) -> Result[Counted]:
         messages, warning = self.messages(reader), None
-        records = {r["words"]: r for r in (earlier or {}).get("records", []) if not _retried(r)}
+        records = {r["words"]: r for r in earlier["records"] if not r["failure"]} if earlier else {}
         waiting = {size: message for size, message in messages.items() if size not in records}
         if reader.is_local:
             found = _ask_engine(cast("Engine", reader.engine), list(waiting.values()))
@@ -89,8 +88,8 @@ class Passage:
             found, warning = _ask_endpoint(reader, list(waiting.values()))
         for size, record in zip(waiting, found, strict=True):
             records[size] = {"passage": self.number, "words": size, **record}
-        data = {"part": "counts", "records": [records[s] for s in messages], "warning": warning}
-        return Result(data, complete=not any(map(_retried, records.values())))
+        data = Counted(part="counts", records=[records[s] for s in messages], warning=warning)
+        return Result(data, complete=not any(r["failure"] for r in records.values()))
 
     def cost(self, reader: Reader) -> Cost:
         messages = list(self.messages(reader).values())
@@ -102,14 +101,6 @@ class Passage:
         return Cost(calls, size // 4, calls * reader.max_new_tokens)
 
 
-def _retried(record: Record) -> bool:
-    return bool(record["failure"])
-
-
-def _record(output: str, estimate: float | None, via: str | None, failure: str | None) -> Record:
-    return {"output": output, "estimate": estimate, "via": via, "failure": failure}
-
-
 def _prompts(engine: "Engine", messages: Sequence[Message]) -> list[Prompt | None]:
     """None for one that does not fit the window."""
     cue = engine.tokens.plain(_CUE if engine.tokens.chat else f"\n{_CUE}")
@@ -117,7 +108,7 @@ def _prompts(engine: "Engine", messages: Sequence[Message]) -> list[Prompt | Non
     return [p if len(p.ids) + _NEW_TOKENS <= (engine.window or np.inf) else None for p in prompts]
 
 
-def _ask_engine(engine: "Engine", messages: Sequence[Message]) -> list[Record]:
+def _ask_engine(engine: "Engine", messages: Sequence[Message]) -> list[Answer]:
     from midsight.engine.decoding import Generation
 
     special = set(engine.tokens.tokenizer.all_special_ids)
@@ -129,40 +120,44 @@ def _ask_engine(engine: "Engine", messages: Sequence[Message]) -> list[Record]:
     prompts = _prompts(engine, messages)
     replies = [p and Generation(p, Request(m)) for p, m in zip(prompts, messages, strict=True)]
     engine.decode([r for r in replies if r], _NEW_TOKENS, ended)
-    records = []
+    records: list[Answer] = []
     for reply in replies:
         text = engine.tokens.decode(reply.ids) if reply else ""
         number = _BEGUN.match(text) if reply and reply.finished else None
-        record = _record(_CUE + text, number and read_count(number[1]), "begun", None)
-        records.append(record if reply else _record("", None, None, None) | {"too_long": True})
+        count = read_count(number[1]) if number else None
+        records.append(
+            Answer(output=_CUE + text, estimate=count, via="begun", failure=None)
+            if reply
+            else Answer(output="", estimate=None, via=None, failure=None, too_long=True)
+        )
     return records
 
 
-def _ask_endpoint(reader: Reader, messages: Sequence[Message]) -> tuple[list[Record], str | None]:
+def _ask_endpoint(reader: Reader, messages: Sequence[Message]) -> tuple[list[Answer], str | None]:
     from midsight.endpoint.truncation import check_truncation
 
     endpoint = cast("Endpoint", reader.model)
     check = check_truncation(endpoint, messages, reader.max_new_tokens)
     if check["truncated"]:
         raise ModelError(f"{check['message']} Estimates would seem to level off: lower --words.")
-    records = []
+    records: list[Answer] = []
     for call in endpoint.call(messages, FUNCTION, reader.max_new_tokens):
         reply, given = call.reply, call.arguments or {}
         if call.arguments is None:  # the digits of a reply that was cut short may be cut too
             text = reply.text if reply.finished else reply.text.rstrip("0123456789,. ")
         else:  # a model may name the one argument in its own way
             text = str(given.get("words", next(iter(given.values())) if len(given) == 1 else ""))
-        estimate = None if reply.failure else read_count(text)
-        records.append(_record(reply.text, estimate, call.via, reply.failure))
+        count = None if reply.failure else read_count(text)
+        records.append(
+            Answer(output=reply.text, estimate=count, via=call.via, failure=reply.failure)
+        )
     return records, check["message"] if check["truncated"] is None else None
 
 
-def summarize(records: Sequence[Record]) -> dict[str, Any]:
+def summarize(records: Sequence[Record], warning: str) -> Counts:
     read = [record for record in records if record["estimate"] is not None]
-    truth, estimates, passages = (
-        np.array([record[key] for record in read], float)
-        for key in ("words", "estimate", "passage")
-    )
+    rows = [(record["words"], record["estimate"], record["passage"]) for record in read]
+    truth, estimates, passages = np.array(rows, float).reshape(-1, 3).T
     failures = Counter(r["failure"].partition(":")[0] for r in records if r["failure"])
     too_long = sum("too_long" in record for record in records)
     close = np.abs(estimates - truth) <= 0.25 * truth
@@ -182,4 +177,5 @@ def summarize(records: Sequence[Record]) -> dict[str, Any]:
             for size in np.unique(truth)
             for own in [estimates[truth == size]]
         ],
+        "warning": warning,
     }

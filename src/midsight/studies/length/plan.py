@@ -3,7 +3,7 @@
 import hashlib
 import math
 from collections.abc import Iterable, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Literal
 
 from midsight.core.errors import InputError, PromptTooLong
@@ -14,6 +14,7 @@ from midsight.runs.study import Cost, Study
 from midsight.studies.length import scaling, texts
 from midsight.studies.length.counts import Passage
 from midsight.studies.length.position import MIN_WINDOWS, Window
+from midsight.studies.length.results import Choices, Notes, RopeSettings
 
 if TYPE_CHECKING:
     from midsight.engine.engine import Engine
@@ -59,7 +60,7 @@ class Options:
 
 @dataclass(frozen=True)
 class LengthTask:
-    def run(self, reader: Reader, unit: Unit, earlier: dict[str, Any] | None) -> Result:
+    def run(self, reader: Reader, unit: Unit, earlier: Any) -> Result:
         return unit.run(reader, earlier)
 
     def cost(self, reader: Reader, unit: Unit) -> Cost:
@@ -107,10 +108,19 @@ def plan(
     digest = hashlib.sha256()
     for unit in units:
         digest.update(repr(unit).encode())
-    own = {key: value for key, value in asdict(options).items() if not key.startswith("rope_")}
-    settings = own | {"parts": parts, "window": window or None, "windows": count, "rope": rope}
-    about = {"text": f"{len(given)} given" if given else "generated", "notes": notes}
-    return Study("length", LengthTask(), units, settings | {"text": digest.hexdigest()[:16]}, about)
+    settings: Choices = {
+        "parts": parts,
+        "seed": options.seed,
+        "window": window or None,
+        "windows": count,
+        "positions": options.positions,
+        "words": options.words,
+        "passages": options.passages,
+        "rope": rope,
+        "text": digest.hexdigest()[:16],
+    }
+    about = Notes(text=f"{len(given)} given" if given else "generated", notes=notes)
+    return Study("length", LengthTask(), units, settings, about)
 
 
 def _window(engine: "Engine", options: Options) -> int:
@@ -152,7 +162,7 @@ def _passages(corpus: list[str], options: Options, notes: list[str]) -> list[Pas
 
 def _rope_settings(
     engine: "Engine", window: int, options: Options, notes: list[str]
-) -> dict[str, Any] | None:
+) -> RopeSettings | None:
     from midsight.engine.rope import rope_types
 
     own = rope_types(engine)
@@ -182,7 +192,7 @@ def _rope_settings(
 
 
 def _stretches(
-    engine: "Engine", given: list[str], rope: dict[str, Any], seed: int, notes: list[str]
+    engine: "Engine", given: list[str], rope: RopeSettings, seed: int, notes: list[str]
 ) -> list[scaling.Stretch]:
     count, size = scaling.FIT_WINDOWS + rope["texts"], rope["tokens"]
     cut = _cut(engine, ["\n\n".join(given)], size, count)

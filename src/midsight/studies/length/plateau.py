@@ -1,15 +1,15 @@
 """Do estimates of length follow the truth, level off, or ignore it?"""
 
-from typing import Any
-
 import numpy as np
 from scipy.stats import theilslopes
+
+from midsight.studies.length.results import Plateau
 
 MIN_SIZES = 5
 _GAIN = 0.75  # a richer curve must cut the error to this share before it is believed
 
 
-def describe(truth: np.ndarray, estimates: np.ndarray) -> dict[str, Any]:
+def describe(truth: np.ndarray, estimates: np.ndarray) -> Plateau:
     """Compare a constant, a power law and estimate = a * min(truth, knee), by error in logs.
 
     Medians and absolute errors keep one wild reply from deciding the shape.

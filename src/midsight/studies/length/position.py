@@ -3,7 +3,6 @@
 import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
@@ -12,6 +11,8 @@ from midsight.runs.store import Result, Store
 from midsight.runs.study import Cost
 from midsight.studies import stats
 from midsight.studies.length import ridge
+from midsight.studies.length.results import Curve, Layer, Position
+from midsight.studies.results import Estimate
 
 MIN_WINDOWS = 3
 _BINS = 20
@@ -25,7 +26,7 @@ class Window:
     positions: int
     seed: tuple[int, int]
 
-    def run(self, reader: Reader, earlier: dict[str, Any] | None) -> Result:
+    def run(self, reader: Reader, earlier: None) -> Result:
         assert reader.engine is not None
         states = reader.engine.workspace().states(self.ids)
         return Result({"part": "position", "tokens": len(self.ids)}, self.sample(states))
@@ -76,28 +77,27 @@ def regress(store: Store, numbers: Sequence[int], parts: np.ndarray, seed: int) 
     return Regression(fits, layer, positions, windows, parts[windows], np.array(read), chosen)
 
 
-def held_out_r2(truth: np.ndarray, read: np.ndarray, windows: np.ndarray) -> dict[str, Any]:
+def held_out_r2(truth: np.ndarray, read: np.ndarray, windows: np.ndarray) -> Estimate:
     """R² with a jackknife interval over windows, since the tokens of one are not independent."""
     value, each = ridge.r_squared(truth, read), np.unique(windows)
     count = len(each)
     others = [ridge.r_squared(truth[windows != w], read[windows != w]) for w in each if count > 1]
     spread = stats.mean(count * value - (count - 1) * np.array(others))
     half = (spread.high - spread.low) / 2
-    return stats.Estimate(value, value - half, min(value + half, 1.0), count).json()
+    return stats.Interval(value, value - half, min(value + half, 1.0), count).json()
 
 
-def curve(truth: np.ndarray, read: np.ndarray) -> dict[str, list[float]]:
-    """The mean read position, and its 10th and 90th percentile, along the true position."""
+def curve(truth: np.ndarray, read: np.ndarray) -> Curve:
     bins = np.array_split(np.argsort(truth, kind="stable"), min(_BINS, len(truth)))
     low, high = np.array([np.percentile(read[rows], [10, 90]) for rows in bins]).T
     true, mean = ([float(values[rows].mean()) for rows in bins] for values in (truth, read))
     return {"true": true, "read": mean, "low": low.tolist(), "high": high.tolist()}
 
 
-def summarize(found: Regression) -> dict[str, Any]:
+def summarize(found: Regression) -> Position:
     test = found.parts == ridge.TEST
     truth, windows = found.positions[test], found.windows[test]
-    rows = []
+    rows: list[Layer] = []
     for layer, (fit, (read, shuffled)) in enumerate(
         zip(found.fits, found.read[..., test], strict=True)
     ):

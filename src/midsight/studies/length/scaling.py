@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
@@ -10,6 +9,8 @@ from midsight.reader import Reader
 from midsight.runs.store import Result, Store
 from midsight.studies import stats
 from midsight.studies.length import position, ridge
+from midsight.studies.length.results import Rope, RopeSettings, Shift, Stretched
+from midsight.studies.results import Estimate
 
 KINDS = ("none", "linear", "dynamic", "yarn")
 FIT_WINDOWS = 8
@@ -28,18 +29,24 @@ class Stretch(position.Window):
     factor: float
     layers: int
 
-    def run(self, reader: Reader, earlier: dict[str, Any] | None) -> Result:
+    def run(self, reader: Reader, earlier: None) -> Result[Stretched]:
         from midsight.engine.rope import scaled_states
 
         assert reader.engine is not None
-        settings: dict[str, Any] = {k: getattr(self, k) for k in ("window", "factor", "layers")}
-        states = scaled_states(reader.engine, self.ids, self.kind, **settings)
-        return Result({"part": "rope", "text": self.text, "kind": self.kind}, self.sample(states))
+        states = scaled_states(
+            reader.engine,
+            self.ids,
+            self.kind,
+            window=self.window,
+            factor=self.factor,
+            layers=self.layers,
+        )
+        return Result(Stretched(part="rope", text=self.text, kind=self.kind), self.sample(states))
 
 
 def summarize(
-    store: Store, units: Mapping[int, dict[str, Any]], settings: Mapping[str, Any], seed: int
-) -> tuple[dict[str, Any], dict[str, np.ndarray]] | None:
+    store: Store, units: Mapping[int, Stretched], settings: RopeSettings, seed: int
+) -> tuple[Rope, dict[str, np.ndarray]] | None:
     """The result and its arrays, once the readout's windows and one held-out text are done."""
     fitting = [number for number, data in units.items() if data["text"] is None]
     done = {(data["text"], data["kind"]): number for number, data in units.items()}
@@ -57,15 +64,17 @@ def summarize(
     r2 = position.held_out_r2(truth[fitted], read[0][fitted], np.nonzero(fitted)[0])
     regions = {"inside": truth < settings["window"], "past": truth >= settings["window"]}
     rows = [
-        {"scaling": kind, "region": region, **_compare(truth, own, read[0], chosen)}
+        _shift(kind, region, truth, own, read[0], chosen)
         for region, chosen in regions.items()
         for kind, own in zip(KINDS, read, strict=True)
     ]
     # Past the length that it was fitted on, the readout has no unscaled truth to be compared with.
     judged = "past" if fitted.all() else "inside"
-    result = {
+    verdict, lower = _verdict([row for row in rows if row["region"] == judged][1:], r2)
+    result: Rope = {
         **settings,
-        **_verdict([row for row in rows if row["region"] == judged][1:], r2),
+        "verdict": verdict,
+        "underestimates": lower,
         "judged_region": judged,
         "layer": found.layer,
         "r2": r2,
@@ -78,9 +87,14 @@ def summarize(
     return result, {"rope_positions": truth, "rope_read": read}
 
 
-def _compare(
-    truth: np.ndarray, read: np.ndarray, unscaled: np.ndarray, chosen: np.ndarray
-) -> dict[str, Any]:
+def _shift(
+    kind: str,
+    region: str,
+    truth: np.ndarray,
+    read: np.ndarray,
+    unscaled: np.ndarray,
+    chosen: np.ndarray,
+) -> Shift:
     """One value for each text. The same tokens are read under every scaling, so shifts pair."""
     slopes, errors, shifts = [], [], []
     for true, own, plain, rows in zip(truth, read, unscaled, chosen, strict=True):
@@ -88,14 +102,19 @@ def _compare(
             slopes.append(np.polyfit(true[rows], own[rows], 1)[0])
             errors.append((own - true)[rows].mean())
             shifts.append((own - plain)[rows].mean())
-    named = {"slope": slopes, "error_tokens": errors, "shift_tokens": shifts}
-    return {name: stats.mean(values).json() for name, values in named.items()}
+    return {
+        "scaling": kind,
+        "region": region,
+        "slope": stats.mean(slopes).json(),
+        "error_tokens": stats.mean(errors).json(),
+        "shift_tokens": stats.mean(shifts).json(),
+    }
 
 
-def _verdict(rows: Sequence[dict[str, Any]], r2: Mapping[str, Any]) -> dict[str, Any]:
+def _verdict(rows: Sequence[Shift], r2: Estimate) -> tuple[str, list[str]]:
     """A scaling underestimates when the whole interval of its shift from unscaled is below 0."""
-    if r2["value"] < MIN_R2 or rows[0]["shift_tokens"]["high"] is None:
-        return {"verdict": "cannot-be-told", "underestimates": []}
-    lower = [row["scaling"] for row in rows if row["shift_tokens"]["high"] < 0]
+    if (r2["value"] or 0) < MIN_R2 or rows[0]["shift_tokens"]["high"] is None:
+        return "cannot-be-told", []
+    lower = [row["scaling"] for row in rows if (row["shift_tokens"]["high"] or 0) < 0]
     verdict = "holds" if len(lower) == len(rows) else "holds-in-part" if lower else "does-not-hold"
-    return {"verdict": verdict, "underestimates": lower}
+    return verdict, lower

@@ -5,14 +5,13 @@ import json
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from midsight.core.files import replacing
-from midsight.runs.store import Store
 from midsight.studies.probe import export
 from midsight.studies.probe.extract import CONTROLS
+from midsight.studies.probe.results import ProbeStore, Record
 
 STATES = "states.safetensors"
 FORMAT, VERSION = "midsight-probe-states", "1"
@@ -34,7 +33,7 @@ class Extracted:
     """How many of the first prompts each control has states for."""
 
 
-def export_run(store: Store) -> Extracted:
+def export_run(store: ProbeStore) -> Extracted:
     """Write `records.jsonl`, and `states.safetensors` unless it is up to date."""
     numbers = sorted(store.done())
     columns: list[tuple[int, int, float, bool]] = []
@@ -65,16 +64,15 @@ def export_run(store: Store) -> Extracted:
     return found
 
 
-def _records(store: Store, numbers: Sequence[int]) -> Iterator[tuple[dict[str, Any], list[str]]]:
+def _records(store: ProbeStore, numbers: Sequence[int]) -> Iterator[tuple[Record, list[str]]]:
     for number in numbers:
-        unit = store.data(number)
-        assert unit is not None
+        unit = store.unit(number)
         for record in unit["records"]:
             yield {"unit": number, "group": unit["group"], **record}, unit["controls"]
 
 
 def _write_states(
-    store: Store, numbers: Sequence[int], found: Extracted, metadata: dict[str, str]
+    store: ProbeStore, numbers: Sequence[int], found: Extracted, metadata: dict[str, str]
 ) -> None:
     prompts = len(found.slots)
     labels = {

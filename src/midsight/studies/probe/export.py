@@ -5,7 +5,6 @@ The library writes only whole arrays, and the states of 100,000 prompts do not f
 
 import json
 import math
-import os
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -13,6 +12,8 @@ from typing import BinaryIO
 
 import numpy as np
 from safetensors import SafetensorError, safe_open
+
+from midsight.core.files import replacing
 
 Shapes = Mapping[str, tuple[tuple[int, ...], type]]
 _CODES: dict[type, str] = {np.float32: "F32", np.int32: "I32"}
@@ -50,13 +51,8 @@ class Writer:
 @contextmanager
 def writing(path: Path, shapes: Shapes, metadata: Mapping[str, str]) -> Iterator[Writer]:
     """The file takes the place of `path` only when the block ends without an error."""
-    draft = path.with_name(f".{path.name}.{os.getpid()}.tmp")
-    try:
-        with draft.open("wb") as file:
-            yield Writer(file, shapes, metadata)
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
+    with replacing(path) as file:
+        yield Writer(file.buffer, shapes, metadata)
 
 
 def metadata_of(path: Path) -> dict[str, str]:

@@ -1,7 +1,7 @@
 """One question at every slot: its last-token states, its answers and its controls."""
 
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -13,6 +13,7 @@ from midsight.reader import Reader
 from midsight.runs.store import Result
 from midsight.runs.study import Cost
 from midsight.studies.probe.identifiers import Lookup
+from midsight.studies.probe.results import Answer, Asked, Graded
 from midsight.studies.sweep import sweeps
 
 if TYPE_CHECKING:
@@ -42,7 +43,7 @@ class Extraction:
     pairs: bool = False
     moving: bool = True
 
-    def run(self, reader: Reader, unit: Unit, earlier: dict[str, Any] | None) -> Result:
+    def run(self, reader: Reader, unit: Unit, earlier: None) -> Result[Asked]:
         engine, placed = _local(reader), self.placed(unit.example)
         arrays: dict[str, np.ndarray] = {}
         replies = []
@@ -54,14 +55,19 @@ class Extraction:
             replies += found
         if unit.example.answers:
             arrays |= _lens(engine, arrays["states"], placed, unit.foil)
-        records = [
-            {"slot": slot, "question": example.question, "answers": example.answers}
-            | self._graded(example, reply if unit.answered else None)
+        records: list[Answer] = [
+            {
+                "slot": slot,
+                "question": example.question,
+                "answers": list(example.answers),
+                **self._graded(example, reply if unit.answered else None),
+            }
             for slot, example, reply in zip(self.slots, placed, replies, strict=False)
         ]
-        return Result({"group": unit.group, "controls": unit.controls, "records": records}, arrays)
+        data = Asked(group=unit.group, controls=list(unit.controls), records=records)
+        return Result(data, arrays)
 
-    def grades_hold(self, unit: Unit, data: dict[str, Any]) -> bool:
+    def grades_hold(self, unit: Unit, data: Asked) -> bool:
         return all(
             self._graded(example, Reply(row["output"]))["correct"] == row["correct"]
             for example, row in zip(self.placed(unit.example), data["records"], strict=True)
@@ -112,10 +118,9 @@ class Extraction:
     def _lookup(self, example: Example) -> Lookup | None:
         return Lookup.of(example.question, example.answers[0]) if self.pairs else None
 
-    def _graded(self, example: Example, reply: Reply | None) -> dict[str, Any]:
-        """`cut` marks a reply that the token limit ended before it had given the answer."""
+    def _graded(self, example: Example, reply: Reply | None) -> Graded:
         if reply is None or reply.failure:
-            return {"output": reply and reply.text, "correct": None, "cut": False}
+            return {"output": reply.text if reply else None, "correct": None, "cut": False}
         correct: bool | None
         if lookup := self._lookup(example):
             correct = bool(lookup.verdict(reply.text))

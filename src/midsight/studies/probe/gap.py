@@ -4,13 +4,14 @@ import tempfile
 from collections.abc import Iterable, Sequence
 from itertools import chain
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from midsight.studies import stats
 from midsight.studies.probe import export
 from midsight.studies.probe.folds import HeldOut, cross_fit, shuffled
+from midsight.studies.probe.results import Gap, Limits, Slot
+from midsight.studies.stats import group_means
 
 MIN_QUESTIONS = 20
 
@@ -22,7 +23,7 @@ def measure_gap(
     correct: Sequence[bool | None],
     *,
     seed: int = 0,
-) -> dict[str, Any] | None:
+) -> Gap | None:
     """`gap_figures` from one [layers, hidden] array for each prompt; None with too few questions.
 
     `correct` is None for a prompt with no verdict. The states pass through a temporary file.
@@ -49,7 +50,7 @@ def gap_figures(
     groups: np.ndarray,
     correct: np.ndarray,
     cut: np.ndarray | None = None,
-) -> dict[str, Any]:
+) -> Gap:
     """`correct` is 1, 0 or NaN. A `cut` reply is not right, but not known to be wrong."""
     hits = probe.hits.mean(0)
     wrong = correct == 0 if cut is None else (correct == 0) & ~cut
@@ -60,17 +61,24 @@ def gap_figures(
         "probe_accuracy_when_wrong": np.where(wrong, hits, np.nan),
     }
     found = {name: _figure(values, groups) for name, values in overall.items()}
-    by_slot = []
-    for slot in np.unique(slots):
-        row: dict[str, Any] = {"slot": int(slot)}
-        for name, values in (("probe", hits), ("generation", correct)):
-            row[name], row[f"{name}_interval"] = _figure(
-                values[slots == slot], groups[slots == slot]
-            )
-        by_slot.append(row)
+    by_slot: list[Slot] = []
+    for slot in np.unique(slots).tolist():
+        knew, told = (_figure(v[slots == slot], groups[slots == slot]) for v in (hits, correct))
+        by_slot.append(
+            {
+                "slot": slot,
+                "probe": knew[0],
+                "probe_interval": knew[1],
+                "generation": told[0],
+                "generation_interval": told[1],
+            }
+        )
     knows = group_means(np.where(np.isnan(correct), np.nan, hits), groups)
     return {
-        **{name: value for name, (value, _) in found.items()},
+        "probe_accuracy": found["probe_accuracy"][0],
+        "shuffled_accuracy": found["shuffled_accuracy"][0],
+        "generation_accuracy": found["generation_accuracy"][0],
+        "probe_accuracy_when_wrong": found["probe_accuracy_when_wrong"][0],
         "intervals": {name: interval for name, (_, interval) in found.items()},
         "gap": stats.difference(knows, group_means(correct, groups)).json(),
         "chance": 1 / len(by_slot),
@@ -82,13 +90,6 @@ def gap_figures(
     }
 
 
-def group_means(values: np.ndarray, groups: np.ndarray) -> np.ndarray:
-    """The mean of the values present in each group; NaN where there is none."""
-    member, present = np.unique(groups, return_inverse=True)[1], ~np.isnan(values)
-    counts = np.bincount(member, present)
-    return np.bincount(member, np.where(present, values, 0)) / np.where(counts, counts, np.nan)
-
-
-def _figure(values: np.ndarray, groups: np.ndarray) -> tuple[float | None, list[float | None]]:
-    estimate = stats.proportion(group_means(values, groups)).json()
-    return estimate["value"], [estimate["low"], estimate["high"]]
+def _figure(values: np.ndarray, groups: np.ndarray) -> tuple[float | None, Limits]:
+    estimate = stats.clustered(values, groups).json()
+    return estimate["value"], (estimate["low"], estimate["high"])

@@ -13,6 +13,8 @@ from midsight.grading.metrics import MetricLike, as_metric
 from midsight.runs.study import Study
 from midsight.studies.probe.extract import Extraction, Unit
 from midsight.studies.probe.folds import FOLDS
+from midsight.studies.probe.results import Choices
+from midsight.studies.results import data_notes
 
 DEFAULT_SLOTS = 11
 _FEWEST_CONTROLS, _MOST_CONTROLS = 20, 1000
@@ -57,7 +59,7 @@ def plan(
         )
         for number, example in enumerate(examples)
     ]
-    settings = {
+    settings: Choices = {
         "data": dataset.digest(),
         "task": "kv" if pairs else "qa",
         "documents": len(examples[0].documents),
@@ -69,7 +71,7 @@ def plan(
         "metric": task.metric.describe(),
         "seed": seed,
     }
-    notes = {"data": dataset.name, "left_out": left_out, "data_notes": list(dataset.notes)}
+    notes = data_notes(dataset) | {"left_out": left_out}
     return Study("probe", task, units, settings, notes, grades_hold=task.grades_hold)
 
 

@@ -1,17 +1,16 @@
 """What a tuning run advises, in words and as a profile."""
 
 import math
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass
 from typing import Literal
 
 from midsight.fixes.base import PLAIN
 from midsight.fixes.first import First
-from midsight.runs.store import Store
 from midsight.studies import stats
-from midsight.studies.audit.advice import PROFILE, base_profile
 from midsight.studies.audit.bounds import share
 from midsight.studies.audit.verdict import INVALID, LEAST_ALONE, MIN_QUESTIONS, TOO_FEW
 from midsight.studies.tune.race import Decision, Finalists, decide
+from midsight.studies.tune.results import Advice, TuneStore
 from midsight.studies.tune.tables import CHOOSING, HELD_OUT, Tables
 
 CONFIRMED, NOT_OWN, UNSURE = "confirmed", "not-own-questions", "unsure"
@@ -23,28 +22,6 @@ _ORIGINS = {
 }
 
 
-@dataclass(frozen=True)
-class Candidate:
-    documents: int
-    fix: str
-
-
-@dataclass(frozen=True)
-class Advice:
-    """Unless `confirmed`, `documents` and `fix` are what the user has today."""
-
-    documents: int
-    fix: str
-    method: str
-    """Both together, as the profile's fix."""
-    status: str
-    headline: str
-    reason: str
-    candidate: Candidate | None = None
-    """A cheaper setting that may be as good, but is not known to be."""
-    questions_needed: int | None = None
-
-
 def in_words(documents: int, fix: str, article: Literal["", "the first "] = "") -> str:
     """`the first 3 documents with reorder`"""
     count = "document" if documents == 1 and article else f"{documents:,} document"
@@ -52,25 +29,15 @@ def in_words(documents: int, fix: str, article: Literal["", "the first "] = "") 
     return f"{article}{count}{'s' * (documents > 1)} {how}"
 
 
-def advise(store: Store, tables: Tables, final: Finalists, margin: float) -> Advice:
-    return _Adviser(store, tables, final, margin).advice()
-
-
-def write_profile(store: Store, advice: Advice) -> None:
-    about = {"data": store.header["notes"]["data"], "questions": store.header["units"]}
-    evidence = {"tune": about, "advice": asdict(advice)}
-    replace(base_profile(store), fix=advice.method, evidence=evidence).save(store.folder / PROFILE)
-
-
-def doubt_of(store: Store) -> str | None:
+def doubt_of(store: TuneStore) -> str | None:
     """Why these questions cannot show that a document may be dropped."""
     origin = _ORIGINS.get(store.header["notes"]["origin"])
     return origin and f"{origin}, so they do not show how many documents your users' need."
 
 
 @dataclass(frozen=True)
-class _Adviser:
-    store: Store
+class Adviser:
+    store: TuneStore
     tables: Tables
     final: Finalists
     margin: float
@@ -134,7 +101,7 @@ class _Adviser:
         needed = 10 * math.ceil(needed / 10)
         reason += f" About {needed:,} questions could tell; more of them extend this run."
         found = self._kept(TOO_FEW, f"Too few questions to tell if {name} will do", reason, column)
-        return replace(found, questions_needed=needed)
+        return {**found, "questions_needed": needed}
 
     def _spoilt(self) -> tuple[str, str] | None:
         check, choosing = self.store.kept("truncation") or {}, self.tables.trials[CHOOSING]
@@ -145,7 +112,7 @@ class _Adviser:
             cure = "Mend the cause and repeat the command, which retries only the failed calls."
             return "too many calls failed", cure
         if stats.proportion(choosing.scores.high[:, best]).value < LEAST_ALONE:
-            accuracy = stats.percent(share(choosing.scores[:, best]).json())
+            accuracy = stats.percent(share(choosing.scores[:, best]))
             return "the model fails under every setting", (
                 f"The best is right {accuracy} of the time. Read records.jsonl, then check the "
                 "answers, --metric, --template and --max-new-tokens, or use a stronger model."
@@ -156,11 +123,11 @@ class _Adviser:
         held_out = self.tables.trials[HELD_OUT]
         accuracy = share(held_out.scores[:, column])
         text = (
-            f"On {accuracy.n:,} held-out questions, accuracy is {stats.percent(accuracy.json())} "
+            f"On {accuracy.n:,} held-out questions, accuracy is {stats.percent(accuracy)} "
             f"for {self._name(column)}"
         )
         leads = [
-            f"{stats.points(held_out.lead(column, other).json())} points against "
+            f"{stats.points(held_out.lead(column, other))} points against "
             + self._name(other)
             + ", the best on the other questions" * (other != self.final.fallback)
             for other in self.final.references
@@ -180,8 +147,16 @@ class _Adviser:
         # Nothing is known of more documents than were tried, so only the user's limit cuts those.
         if documents < self.tables.counts[-1] or self.store.header["notes"]["limited"]:
             steps = [str(First(keep=documents)), *(step for step in steps if step != PLAIN)]
-        cheaper = None if candidate is None else Candidate(*self.tables.settings[candidate])
-        return Advice(documents, fix, "+".join(steps), status, headline, reason, cheaper)
+        cheaper = None if candidate is None else self.tables.settings[candidate]
+        return {
+            **self.tables.settings[column].json(),
+            "method": "+".join(steps),
+            "status": status,
+            "headline": headline,
+            "reason": reason,
+            "candidate": cheaper.json() if cheaper else None,
+            "questions_needed": None,
+        }
 
     def _drops(self, column: int) -> bool:
         (documents, fix), notes = self.tables.settings[column], self.store.header["notes"]

@@ -1,7 +1,6 @@
 """A data set and the user's choices to a tuning run, checked before any model work."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
 from random import Random
 
 from midsight.core.errors import InputError, PromptTooLong
@@ -14,26 +13,19 @@ from midsight.fixes.reorder import Reorder
 from midsight.reader import Reader
 from midsight.runs.study import Study
 from midsight.studies.audit.asking import documents_repeat
+from midsight.studies.audit.continuing import Planned
 from midsight.studies.audit.plan import check_margin, may_not_fit, named_fixes, needs_tuning
+from midsight.studies.audit.results import Asks
 from midsight.studies.audit.task import prompt_cost
+from midsight.studies.results import data_notes
 from midsight.studies.sweep import case_of
+from midsight.studies.tune.results import Notes
 from midsight.studies.tune.task import TuneTask, Unit, settings_of
 
 _USUAL_COUNTS = (1, 2, 3, 5, 10, 20, 50, 100, 200, 500)
 
 
-@dataclass(frozen=True)
-class TunePlan:
-    study: Study
-    task: TuneTask
-    missed: frozenset[Example]
-    tuning: Sequence[Example] = ()
-    """No question is kept to tune a fix on."""
-
-    def with_examples(self, examples: Sequence[Example], tuning: Sequence[Example]) -> "TunePlan":
-        every = tuple(settings_of(self.task.counts, list(self.task.fixes)))
-        units = [Unit(n, e, every, e in self.missed) for n, e in enumerate(examples)]
-        return replace(self, study=replace(self.study, units=units))
+TunePlan = Planned[TuneTask]
 
 
 def plan(
@@ -61,7 +53,7 @@ def plan(
             f"There is only one setting to try, and the longest list has {longest:,} documents. "
             "Give each question its retriever's whole list, and several --documents or --fixes."
         )
-    settings = {
+    settings: Asks = {
         "data": dataset.digest(),
         "questions": len(examples),
         "documents": fitting,
@@ -69,16 +61,11 @@ def plan(
         "fixes": {label: str(stack) for label, stack in stacks.items()},
         "seed": seed,
     }
-    data_notes = list(dataset.notes)
-    if fitting != wanted:
-        data_notes.append(f"{wanted[len(fitting)]:,} documents do not fit the model's window.")
     origin = "own" if dataset.labelled else "model-labelled"
     if dataset.generated or dataset.name in PUBLIC:
         origin = "generated" if dataset.generated else "public"
-    notes = {
-        "data": dataset.name,
-        "left_out": dataset.left_out,
-        "data_notes": data_notes,
+    notes: Notes = {
+        **data_notes(dataset),
         "profile": reader.profile.to_json(),
         "origin": origin,
         "given": given,
@@ -86,10 +73,14 @@ def plan(
         "limited": bool(counts) and fitting[-1] < longest,
         "dropping": [label for label, stack in stacks.items() if stack.drops],
     }
+    if fitting != wanted:
+        unfit = wanted[len(fitting)]
+        notes["data_notes"].append(f"{unfit:,} documents do not fit the model's window.")
     task = TuneTask(tuple(fitting), stacks, seed, forgets=not documents_repeat(examples))
     missed = dataset.missed if isinstance(dataset, Retrieved) else frozenset()
-    empty = TunePlan(Study("tune", task, [], settings, notes), task, missed)
-    return empty.with_examples(examples, ())
+    study, every = Study("tune", task, (), settings, notes), settings_of(fitting, list(stacks))
+    planned = Planned(study, task, lambda n, e: Unit(n, e, tuple(every), e in missed))
+    return planned.with_examples(examples)
 
 
 def _fixes(reader: Reader, named: Sequence[FixLike] | None) -> tuple[dict[str, Stack], str]:

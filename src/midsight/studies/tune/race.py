@@ -9,7 +9,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from midsight.studies import stats
-from midsight.studies.audit.bounds import Bounds, gain, present_mean
+from midsight.studies.audit.bounds import Bounds, gain
+from midsight.studies.stats import present_mean
 
 DEFAULT_MARGIN = 10.0
 """A setting is as good as another if it is not shown worse, and this loss is ruled out."""
@@ -35,7 +36,7 @@ class Trials:
     def __getitem__(self, rows: slice) -> "Trials":
         return Trials(self.scores[rows], self.failed[rows], self.sent[rows])
 
-    def lead(self, column: int, other: int) -> stats.Estimate:
+    def lead(self, column: int, other: int) -> stats.Interval:
         return gain(self.scores[:, column], self.scores[:, other])
 
     def cheapest_first(self) -> list[int]:

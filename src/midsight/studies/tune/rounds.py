@@ -3,16 +3,17 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
-from midsight.runs.store import Result, Store
-from midsight.studies.audit.grades import Grader, Grades
+from midsight.runs.store import Result
+from midsight.studies.audit.grades import Grader
 from midsight.studies.tune.plan import TunePlan
 from midsight.studies.tune.race import finalists, looks, race
+from midsight.studies.tune.results import TuneStore
 from midsight.studies.tune.tables import CHOOSING, HELD_OUT, Tables
 from midsight.studies.tune.task import Unit
 
 
 def rounds(
-    planned: TunePlan, grader: Grader, margin: float, store: Store
+    planned: TunePlan, grader: Grader, margin: float, store: TuneStore
 ) -> Iterator[dict[int, Unit]]:
     """Each round depends on the earlier ones alone, so a resumed run takes the same path.
 
@@ -33,9 +34,6 @@ def rounds(
     for stop in looks(len(choosing)):
         span = numbers[CHOOSING][start:stop]
         yield units(span, alive)
-        grader.grade(store, span)
-        grades = Grades(store)
-        for number in span:
-            tables.add(number, grades.unit(number))
+        tables.grade(grader, store, span)
         start, alive = stop, race(choosing, stop).alive
     yield units(numbers[HELD_OUT], finalists(choosing, tables.given, margin).columns)

@@ -1,99 +1,46 @@
 """A tuning run's `summary.json`, `records.jsonl` and `profile.json`, from its store alone."""
 
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass
-from typing import Any
 
 import numpy as np
 
-from midsight.runs.store import Store
 from midsight.studies import stats
 from midsight.studies.audit import records
-from midsight.studies.audit.advice import PROFILE, failure_note, stale_profile
-from midsight.studies.audit.bounds import present_mean, share
+from midsight.studies.audit.advice import keep_profile, stale_profile
+from midsight.studies.audit.bounds import share
 from midsight.studies.audit.grades import Grades
-from midsight.studies.audit.summary import usage_of
 from midsight.studies.audit.verdict import MIN_QUESTIONS
-from midsight.studies.stats import Estimate
-from midsight.studies.tune.advice import CONFIRMED, Advice, advise, doubt_of, write_profile
-from midsight.studies.tune.effective import EffectiveLength, effective_length
+from midsight.studies.results import frame
+from midsight.studies.stats import present_mean
+from midsight.studies.tune.advice import CONFIRMED, Adviser, doubt_of
+from midsight.studies.tune.effective import effective_length
 from midsight.studies.tune.race import DEFAULT_MARGIN, Finalists, Race, finalists, race
+from midsight.studies.tune.results import Advice, HeldOut, Summary, Tried, TuneStore
 from midsight.studies.tune.tables import CHOOSING, HELD_OUT, OUTCOMES, Tables
 
 
-@dataclass(frozen=True)
-class HeldOut:
-    """The leads are paired, over the best on the choosing questions and over today's setting."""
-
-    accuracy: Estimate
-    over_best: Estimate | None
-    over_given: Estimate | None
-
-
-@dataclass(frozen=True)
-class Tried:
-    """One setting. `accuracy` is on the choosing questions; `outcomes` count all its replies."""
-
-    documents: int
-    fix: str
-    accuracy: Estimate
-    tokens: float
-    seconds: float | None
-    dropped_after: int | None
-    failing: bool
-    held_out: HeldOut | None
-    outcomes: dict[str, int]
-
-
-@dataclass(frozen=True)
-class Tuning:
-    advice: Advice
-    margin: float
-    model: str
-    data: str
-    questions: int
-    tried: list[Tried]
-    retrieved: dict[int, Estimate]
-    """By count: the share of questions with all their evidence among so many documents."""
-    effective_length: EffectiveLength | None
-    failures: dict[str, int]
-    truncation: dict[str, Any] | None
-    usage: dict[str, Any]
-    warnings: list[str]
-    settings: dict[str, Any]
-    notes: dict[str, Any]
-
-
-def summarize(store: Store, renew_profile: bool = False) -> dict[str, Any]:
-    """A profile that is there may have been edited or deployed, so only `tune` renews it."""
+def summarize(store: TuneStore, renew_profile: bool = False) -> Summary:
     grades, notes = Grades(store), store.header["notes"]
-    tables = Tables(grades.settings, notes["given"])
+    tables, timing = Tables(grades.settings, notes["given"]), store.kept("timing") or {}
     records.write(store.folder, grades, tables.add)
-    timing, check = store.kept("timing") or {}, store.kept("truncation")
     tables.usage.update(timing.get("usage", {}))
     margin, choosing = store.kept("margin") or DEFAULT_MARGIN, tables.trials[CHOOSING]
     final = finalists(choosing, tables.given, margin)
-    advice = advise(store, tables, final, margin)
-    if renew_profile or not (store.folder / PROFILE).exists():
-        write_profile(store, advice)
+    advice = Adviser(store, tables, final, margin).advice()
+    about = {"data": notes["data"], "questions": store.header["units"]}
+    evidence = {"tune": about, "advice": advice}
+    keep_profile(store, renew_profile, fix=advice["method"], evidence=evidence)
     known = tables.needs[~np.isnan(tables.needs)]
-    tuning = Tuning(
-        advice,
-        margin,
-        grades.settings["model"]["name"],
-        notes["data"],
-        int(tables.seen.sum()),
-        list(_tried(tables, race(choosing), final, timing.get("seconds"))),
-        {count: stats.proportion(known <= count) for count in tables.counts},
-        effective_length(tables.lengths, tables.length_tokens, tables.counts),
-        dict(tables.failures),
-        check,
-        usage_of(tables.usage, check, store.kept("price")),
-        list(_warnings(store, tables, advice)),
-        grades.settings,
-        {key: value for key, value in notes.items() if key != "profile"},
-    )
-    return asdict(tuning)
+    return {
+        "advice": advice,
+        **tables.account(store, margin),
+        "tried": list(_tried(tables, race(choosing), final, timing.get("seconds"))),
+        "retrieved": {str(n): stats.proportion(known <= n).json() for n in tables.counts},
+        "effective_length": effective_length(tables.lengths, tables.length_tokens, tables.counts),
+        "warnings": list(_warnings(store, tables, advice)),
+        **frame(store),
+        "settings": grades.settings,
+    }
 
 
 def _tried(
@@ -102,24 +49,27 @@ def _tried(
     held_out, tokens = tables.trials[HELD_OUT], present_mean(tables.tokens, 0)
     for column, setting in enumerate(tables.settings):
         over_best, over_given = (
-            None if other == column else held_out.lead(column, other)
+            None if other == column else held_out.lead(column, other).json()
             for other in (found.best, final.fallback)
         )
-        tested = HeldOut(share(held_out.scores[:, column]), over_best, over_given)
-        yield Tried(
-            *setting,
-            share(tables.trials[CHOOSING].scores[:, column]),
-            float(tokens[column]),
-            float(np.median(seconds[column])) if seconds and seconds[column] else None,
-            found.dropped.get(column),
-            column in found.failing,
-            tested if column in final.columns else None,
-            {name: int((tables.outcomes[:, column] == name).sum()) for name in OUTCOMES},
-        )
+        accuracy = share(held_out.scores[:, column]).json()
+        tested = HeldOut(accuracy=accuracy, over_best=over_best, over_given=over_given)
+        yield {
+            **setting.json(),
+            "accuracy": share(tables.trials[CHOOSING].scores[:, column]).json(),
+            "tokens": float(tokens[column]),
+            "seconds": float(np.median(seconds[column])) if seconds and seconds[column] else None,
+            "dropped_after": found.dropped.get(column),
+            "failing": column in found.failing,
+            "held_out": tested if column in final.columns else None,
+            "outcomes": {
+                name: int((tables.outcomes[:, column] == name).sum()) for name in OUTCOMES
+            },
+        }
 
 
-def _warnings(store: Store, tables: Tables, advice: Advice) -> Iterator[str]:
-    if (doubt := doubt_of(store)) and advice.status == CONFIRMED:
+def _warnings(store: TuneStore, tables: Tables, advice: Advice) -> Iterator[str]:
+    if (doubt := doubt_of(store)) and advice["status"] == CONFIRMED:
         yield doubt
     if (tables.needs == 1).sum() >= MIN_QUESTIONS and np.nanmax(tables.needs) == 1:
         yield (
@@ -130,7 +80,7 @@ def _warnings(store: Store, tables: Tables, advice: Advice) -> Iterator[str]:
     if check and check["truncated"] is None:
         yield check["message"]
     if tables.failures:
-        yield failure_note(tables.failures, tables.first_failure)
+        yield tables.failure_note()
     if unsure := int(tables.trials.scores.unsure.sum()):
         yield (
             f"{unsure:,} replies were cut or could not be graded. The intervals allow for any "
@@ -141,4 +91,4 @@ def _warnings(store: Store, tables: Tables, advice: Advice) -> Iterator[str]:
             f"This run was extended from {earlier:,} questions. Each further look adds to the "
             "chance that a worse setting passes."
         )
-    yield from stale_profile(store, advice.method)
+    yield from stale_profile(store, advice["method"])

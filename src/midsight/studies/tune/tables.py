@@ -1,15 +1,13 @@
 """A tuning run's units as arrays with one row for each question."""
 
-from collections import Counter
-from collections.abc import Mapping
-from typing import Any
-
 import numpy as np
 
 from midsight.fixes.base import PLAIN
 from midsight.grading.metrics import CORRECT
 from midsight.studies.audit.asking import key_of
 from midsight.studies.audit.bounds import Bounds
+from midsight.studies.audit.results import Answer, Asked, Asks
+from midsight.studies.audit.tally import Tally
 from midsight.studies.audit.task import GOLD_ALONE
 from midsight.studies.tune.race import Trials
 from midsight.studies.tune.task import AMONG, Setting, settings_of
@@ -19,44 +17,30 @@ CHOOSING, HELD_OUT = slice(0, None, 2), slice(1, None, 2)
 OUTCOMES = ("right", "lost", "not_sent", "never_retrieved", "unknown", "unsure", "failed")
 
 
-class Tables:
+class Tables(Tally):
     """NaN marks what was not asked. Columns are `settings`; those of `lengths` are the gold alone
     and then each of `counts`."""
 
-    def __init__(self, settings: Mapping[str, Any], given: str) -> None:
-        self.counts: list[int] = settings["documents"]
+    def __init__(self, settings: Asks, given: str) -> None:
+        super().__init__(settings["questions"])
+        self.counts = settings["documents"]
         self.settings = settings_of(self.counts, list(settings["fixes"]))
         most = self.counts[-1]
         self.given = self.settings.index(Setting(most, given if most > 1 else PLAIN))
-        n, width = settings["questions"], len(self.settings)
-
-        def empty(columns: int) -> np.ndarray:
-            return np.full((n, columns), np.nan)
-
+        n, width, empty = settings["questions"], len(self.settings), self._empty
         self.trials = Trials(Bounds.of(empty(width)), empty(width), empty(width))
         self.tokens = empty(width)
         self.outcomes = np.full((n, width), "", object)
         self.lengths = Bounds.of(empty(1 + len(self.counts)))
         self.length_tokens = empty(1 + len(self.counts))
-        self.needs = np.full(n, np.nan)
+        self.needs = empty()
         """How many documents hold all the evidence: infinite if missed, NaN if unknown."""
-        self.seen = np.zeros(n, bool)
-        self.usage: Counter[str] = Counter()
-        self.failures: Counter[str] = Counter()
-        self.first_failure: str | None = None
         self._columns = {setting.key: column for column, setting in enumerate(self.settings)}
 
-    def add(self, number: int, unit: Mapping[str, Any]) -> None:
-        self.seen[number] = True
-        self.usage.update(unit["usage"])
+    def add(self, number: int, unit: Asked) -> None:
         if unit["gold"] or unit["missed"]:
             self.needs[number] = np.inf if unit["missed"] else max(unit["gold"]) + 1
-        texts: dict[str, int] = {}
-        for reply in unit["replies"]:
-            text = texts.setdefault(reply["output"], 1 + len(texts)) * reply["finished"]
-            if reply["failure"]:
-                self.failures[reply["failure"].partition(":")[0]] += 1
-                self.first_failure = self.first_failure or reply["failure"]
+        for reply, text in self._count(number, unit):
             if reply["fix"] in (GOLD_ALONE, AMONG):
                 column = 1 + self.counts.index(reply["documents"]) if reply["slot"] else 0
                 self.lengths[number, column] = Bounds.graded(reply, text)
@@ -69,7 +53,7 @@ class Tables:
             self.tokens[place], self.outcomes[place] = reply["tokens"], _outcome(unit, reply)
 
 
-def _outcome(unit: Mapping[str, Any], reply: Mapping[str, Any]) -> str:
+def _outcome(unit: Asked, reply: Answer) -> str:
     if reply["score"] is None:
         return "failed" if reply["failure"] else "unsure"
     if reply["score"] >= CORRECT:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from midsight.core.prompt import Message
 from midsight.core.types import Example
@@ -20,8 +20,10 @@ from midsight.studies.audit.asking import (
     key_of,
     with_room,
 )
+from midsight.studies.audit.results import Asked
 from midsight.studies.audit.task import GOLD_ALONE, example_fields, prompt_cost
-from midsight.studies.sweep import case_of, sweeps
+from midsight.studies.sweep import case_of, sweeps, with_only
+from midsight.studies.tune.results import Named
 
 AMONG = "gold-among"
 """The control behind the effective length: the gold at some depth among distractors."""
@@ -40,6 +42,9 @@ class Setting(NamedTuple):
     @property
     def key(self) -> Key:
         return self.documents, None, self.fix
+
+    def json(self) -> Named:
+        return {"documents": self.documents, "fix": self.fix}
 
 
 def settings_of(counts: Sequence[int], fixes: Sequence[str]) -> list[Setting]:
@@ -71,19 +76,18 @@ class TuneTask:
     forgets: bool = False
     """Whether the documents' cached keys are dropped after each question."""
 
-    def run(self, reader: Reader, unit: Unit, earlier: dict[str, Any] | None) -> Result:
-        asking, case = Asking(reader, earlier or {}), case_of(reader, unit.example)
+    def run(self, reader: Reader, unit: Unit, earlier: Asked | None) -> Result[Asked]:
+        asking, case = Asking(reader, earlier), case_of(reader, unit.example)
         steps = {key: step for key, step in self._steps(unit) if key not in asking.earlier}
         # The longest prompt comes first, since the shorter ones share its start.
         plans = {key: self.fixes[fix].plan(case, order) for key, (fix, order) in steps.items()}
         rows, given = dict(asking.earlier), _first(unit.example, len(case.documents))
         for key, reply in asking.replies(case, plans).items():
-            rows[key] = asking.row(key, given, plans[key], reply) | {
-                "tokens": reply.prompt_tokens or _tokens(reader, plans[key].request(case).message)
-            }
+            tokens = reply.prompt_tokens or _tokens(reader, plans[key].request(case).message)
+            rows[key] = {**asking.row(key, given, plans[key], reply), "tokens": tokens}
         if self.forgets:
             forget_documents(reader)
-        data = {
+        data: Asked = {
             **example_fields(unit.example),
             "missed": unit.missed,
             "replies": sorted(rows.values(), key=lambda row: (row["fix"], row["documents"])),
@@ -91,16 +95,16 @@ class TuneTask:
         }
         return Result(data, complete=all(map(is_final, rows.values())))
 
-    def has_all(self, unit: Unit, data: dict[str, Any]) -> bool:
+    def has_all(self, unit: Unit, data: Asked) -> bool:
         """Whether a stored unit was asked all that `unit` asks."""
         return set(map(key_of, data["replies"])).issuperset(key for key, _ in self._steps(unit))
 
-    def time(self, reader: Reader, units: Sequence[Unit]) -> dict[str, Any]:
+    def time(self, reader: Reader, units: Sequence[Unit]) -> dict[str, object]:
         """The `seconds` of a few answers for each setting, in the order of `settings_of`.
 
         Each has another question while they last, since a server caches the start of a prompt.
         """
-        asking, seconds = Asking(reader, {}), []
+        asking, seconds = Asking(reader), []
         for place, setting in enumerate(settings_of(self.counts, list(self.fixes))):
             found = []
             for turn in range(_TIMED):
@@ -139,11 +143,7 @@ class TuneTask:
         yield (len(example.gold), None, GOLD_ALONE), example.gold
         leaks = Leaks(example, [example.documents[index] for index in example.gold])
         kept = [i for i, d in enumerate(example.documents) if i in example.gold or not leaks(d)]
-        clean = replace(
-            example,
-            documents=tuple(example.documents[index] for index in kept),
-            gold=tuple(map(kept.index, example.gold)),
-        )
+        clean = with_only(example, kept)
         for count in self.counts:
             if (size := min(count, len(kept))) > len(example.gold):
                 slot = 1 + int(depth * size)

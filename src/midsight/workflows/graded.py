@@ -1,26 +1,27 @@
-"""Before an audit or a tuning run starts: find its run, count the work, and check the server."""
+"""The steps that an audit and a tuning run share, from finding the run to its report."""
 
 import os
+from collections.abc import Callable, Mapping
 from contextlib import suppress
-from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from midsight.core.errors import InputError
 from midsight.endpoint.truncation import check_truncation
 from midsight.reader import Reader
-from midsight.runs.execute import estimate, locate
-from midsight.runs.store import FILE, Store, open_run
-from midsight.runs.study import Cost, Study
+from midsight.runs.execute import Execution, execute, locate
+from midsight.runs.store import FILE, Header, Store, open_run, start_run
+from midsight.runs.study import Study
 from midsight.studies.audit import continuing
 from midsight.studies.audit.continuing import Planned
-from midsight.studies.audit.plan import AuditPlan, tune
-from midsight.studies.audit.rounds import MOST_CONTROLS
+from midsight.studies.audit.grades import Grader
+from midsight.workflows.finishing import Run, finish
 
 
 def find_run(
     planned: Planned, reader: Reader, out: str | os.PathLike[str] | None
-) -> tuple[Path, dict[str, Any]]:
+) -> tuple[Path, Header]:
     """As `locate`. Without `out`, a run that this one continues keeps its folder."""
     folder, header = locate(planned.study, reader, out)
     if out is None and not (folder / FILE).exists():
@@ -32,7 +33,7 @@ def find_run(
     return folder, header
 
 
-def units_ahead(planned: Planned, folder: Path, header: dict[str, Any]) -> list[Any]:
+def units_ahead(planned: Planned, folder: Path, header: Header) -> list[Any]:
     """Those that the run in `folder` has not done yet."""
     done: set[int] = set()
     if (folder / FILE).exists():
@@ -42,42 +43,39 @@ def units_ahead(planned: Planned, folder: Path, header: dict[str, Any]) -> list[
     return [unit for unit in planned.study.units if unit.number not in done]
 
 
-def cost_ahead(planned: AuditPlan, reader: Reader, folder: Path, header: dict[str, Any]) -> Cost:
-    """The most that the questions which are not done yet can take."""
-    sparing = planned.task.measure == "answers" and planned.study.settings.get("until_sure")
-    units = [
-        replace(unit, controls=not sparing or unit.number < MOST_CONTROLS)
-        for unit in units_ahead(planned, folder, header)
-    ]
-    return estimate(replace(planned.study, units=units), reader)
+def conduct(
+    planned: Planned,
+    reader: Reader,
+    folder: Path,
+    header: Header,
+    grader: Grader,
+    facts: Mapping[str, object],
+    prepare: Callable[[Planned, Store], Study | None],
+    execution: Execution,
+) -> Run:
+    """Start or continue the run, and keep the `facts` that are given. Then work the study that
+    `prepare` makes of the plan in the stored order, if any, and grade and report.
+    """
+    with start_run(folder, header, partial(continuing.continues, planned, header)) as store:
+        planned = _arranged(planned, store)
+        continuing.migrate(planned, store)
+        store.keep("held out", [continuing.key_of(example) for example in planned.tuning])
+        first = store.kept("first questions") or len(planned.study.units)
+        store.keep("first questions", first)
+        store.keep("extended from", first if first < len(planned.study.units) else None)
+        for name, value in facts.items():
+            if value is not None:
+                store.keep(name, value)
+        grader.grade(store, range(0))  # so that no grade of an earlier metric stands
+        study = prepare(planned, store)
+    if study is not None:
+        execute(study, reader, folder, execution)
+    with start_run(folder, header) as store:
+        grader.grade(store)
+    return finish(folder, renew_profile=True)
 
 
-def take_up[P: Planned](planned: P, store: Store) -> P:
-    """The plan in the stored run's order, with the store brought up to date."""
-    planned = _arranged(planned, store)
-    continuing.migrate(planned, store)
-    store.keep("held out", [continuing.key_of(example) for example in planned.tuning])
-    first = store.kept("first questions") or len(planned.study.units)
-    store.keep("first questions", first)
-    store.keep("extended from", first if first < len(planned.study.units) else None)
-    return planned
-
-
-def prepare(planned: AuditPlan, reader: Reader, store: Store) -> Study | None:
-    """The study with its fixes tuned; None if the server truncates, so that no record is made."""
-    task, units = planned.task, planned.study.units
-    if reader.model and not reader.is_local and task.fixes:
-        if truncates(planned, reader, store):
-            return None
-        if store.kept("timing") is None:
-            store.keep("timing", task.time_served(reader, units))
-    if planned.tuning and store.kept("tuned") is None:
-        store.keep("tuned", tune(planned, reader))
-    tuned = store.kept("tuned") or {}
-    return planned.with_fixes({label: reader.fix(fix) for label, fix in tuned.items()})
-
-
-def _arranged[P: Planned](planned: P, store: Store) -> P:
+def _arranged(planned: Planned, store: Store) -> Planned:
     if (found := continuing.arranged(planned, store)) is None:
         raise store.damaged("it holds a question that is not in the data")
     return found

@@ -1,40 +1,42 @@
 """A probe run's summary in words, for the page and the terminal alike."""
 
-from collections.abc import Mapping
-from typing import Any
+from typing import Literal
 
+from midsight.report.page import Table
 from midsight.studies.probe.gap import MIN_QUESTIONS
+from midsight.studies.probe.results import Limits, Summary
+from midsight.studies.results import Correlation
 from midsight.studies.stats import percent, points
 
-Summary = Mapping[str, Any]
-COLUMNS = ("what", "accuracy", "read it against")
+Accuracy = Literal[
+    "probe_accuracy", "shuffled_accuracy", "generation_accuracy", "probe_accuracy_when_wrong"
+]
 _CONTROLS = {"unrelated": "probe, unrelated question", "unnumbered": "probe, unnumbered documents"}
 
 
-def figure(summary: Summary, name: str) -> dict[str, Any]:
-    """One of the headline accuracies as an estimate."""
-    low, high = summary["intervals"][name]
-    return {"value": summary[name], "low": low, "high": high}
+def figure(value: float | None, limits: Limits) -> str:
+    return percent({"value": value, "low": limits[0], "high": limits[1], "n": 0})
+
+
+def accuracy(summary: Summary, name: Accuracy) -> str:
+    return figure(summary[name], summary["intervals"][name])
 
 
 def headline(summary: Summary) -> str:
-    if summary["probe_accuracy"] is None:
-        return "Too few questions are done to fit a probe."
-    probe, chance = figure(summary, "probe_accuracy"), summary["chance"]
-    if probe["low"] <= chance:
-        return f"The probe is not clearly above chance: {percent(probe)} against {chance:.0%}."
-    text = f"A probe finds the gold's slot in {probe['value']:.0%} of prompts"
+    probe, chance = accuracy(summary, "probe_accuracy"), summary["chance"]
+    if (summary["intervals"]["probe_accuracy"][0] or 0) <= chance:
+        return f"The probe is not clearly above chance: {probe} against {chance:.0%}."
+    text = f"A probe finds the gold's slot in {summary['probe_accuracy']:.0%} of prompts"
     if (answers := summary["generation_accuracy"]) is None:
         return f"{text}; chance is {chance:.0%}."
     return f"{text} (chance: {chance:.0%}), and the model answers {answers:.0%} rightly."
 
 
-def rows(summary: Summary) -> list[list[str]]:
-    """What was measured, its accuracy, and what to read it against."""
+def controls(summary: Summary) -> Table:
     chance = f"chance, {summary['chance']:.0%}"
 
-    def row(what: str, name: str, against: str) -> list[list[str]]:
-        return [[what, percent(figure(summary, name)), against]] * (summary[name] is not None)
+    def row(what: str, name: Accuracy, against: str) -> list[list[str]]:
+        return [[what, accuracy(summary, name), against]] * (summary[name] is not None)
 
     wrong = f"probe, on {summary['wrong_prompts']:,} wrong answers"
     lead = f"the probe on these prompts, which leads by {points(summary['gap'])} points"
@@ -49,7 +51,9 @@ def rows(summary: Summary) -> list[list[str]]:
             reference = control["reference"]
             against = f"the real probe on these {reference['n']:,} questions, {percent(reference)}"
             found.append([what, percent(control["accuracy"]), against])
-    return found
+    repeats = ", ".join(f"{value:.1%}" for value in summary["by_repeat"])
+    caption = f"The probe under each fresh split of the questions: {repeats}."
+    return Table(["what", "accuracy", "read it against"], found, caption)
 
 
 def cautions(summary: Summary) -> list[str]:
@@ -70,7 +74,7 @@ def cautions(summary: Summary) -> list[str]:
             "accuracy. records.jsonl has them; --metric match grades every reply."
         )
     unrelated = summary["controls"]["unrelated"]
-    if unrelated and unrelated["accuracy"]["low"] > summary["chance"]:
+    if unrelated and (unrelated["accuracy"]["low"] or 0) > summary["chance"]:
         found.append(
             f"Under an unrelated question a probe still reaches {percent(unrelated['accuracy'])}: "
             "something other than relevance, such as style or length, betrays the gold. Only what "
@@ -80,7 +84,7 @@ def cautions(summary: Summary) -> list[str]:
     return found + notes["data_notes"]
 
 
-def correlation(found: Summary) -> str:
+def correlation(found: Correlation) -> str:
     if found["rho"] is None:
         return (
             f"no correlation of peak layer with answers can be told from {found['n']} slots. "
