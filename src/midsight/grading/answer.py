@@ -3,10 +3,10 @@
 import re
 
 from midsight.core.types import Example
+from midsight.grading.context import Context, context_of
 from midsight.grading.marking import marked
 from midsight.grading.reference import Reference
 from midsight.grading.rivals import CANDIDATE, LIST, any_of, decide
-from midsight.grading.setting import Setting, setting
 from midsight.grading.statements import (
     CONTENT,
     Terms,
@@ -24,27 +24,27 @@ from midsight.text.reading import kinds
 
 def gives_answer(reply: str, example: Example) -> bool | None:
     """Whether `reply` gives any of the example's answers. None where the rules cannot tell."""
-    place = setting(example)
-    references = [Reference(answer, place) for answer in example.answers]
+    context = context_of(example)
+    references = [Reference(answer, context) for answer in example.answers]
     cited = any(re.search(r"S\(?n", kinds(reference.terms)) for reference in references)
-    terms = said(reply, place.language, cited)
+    terms = said(reply, context.language, cited)
     return any_of(_grade(reference, references, terms) for reference in references)
 
 
 def gives_every_answer(reply: str, example: Example) -> bool | None:
     """For a list: every answer is named, none is denied, and no rival is listed among them."""
-    place = setting(example)
-    references = [Reference(answer, place) for answer in example.answers]
-    terms = said(reply, place.language)
+    context = context_of(example)
+    references = [Reference(answer, context) for answer in example.answers]
+    terms = said(reply, context.language)
     found = {_in_list(reference, references, terms) for reference in references}
     return False if False in found else None if None in found else True
 
 
 def gives_number(reply: str, example: Example) -> bool | None:
     """For a result that was worked out, which may be rounded or negated by brackets."""
-    place = setting(example)
-    terms = said(reply, place.language, citations=True)
-    exact = any(any(Reference(answer, place).places(terms)) for answer in example.answers)
+    context = context_of(example)
+    terms = said(reply, context.language, citations=True)
+    exact = any(any(Reference(answer, context).places(terms)) for answer in example.answers)
     if not holds_number(reply, example.answers):
         return False
     return gives_answer(reply, example) if exact else True
@@ -63,11 +63,11 @@ def _in_list(reference: Reference, references: list[Reference], terms: Terms) ->
 
 
 def _grade(reference: Reference, others: list[Reference], terms: Terms) -> bool | None:
-    place = reference.setting
-    side = yes_or_no(reference.terms, place.language)
+    context = reference.context
+    side = yes_or_no(reference.terms, context.language)
     if side is not None:
-        stated = _yes_or_no(terms, place)
-        plain = not reference.is_statement or len(keys(terms) - place.asked) <= 1
+        stated = _yes_or_no(terms, context)
+        plain = not reference.is_statement or len(keys(terms) - context.asked) <= 1
         if stated is not None and (plain or stated != side):
             return stated == side
         if len(keys(reference.terms)) <= 1:
@@ -88,25 +88,25 @@ def _verdict(reference: Reference, others: list[Reference], terms: Terms) -> boo
     return decide(reference, terms, row) if isinstance(row, str) else row
 
 
-def _yes_or_no(terms: Terms, place: Setting) -> bool | None:
+def _yes_or_no(terms: Terms, context: Context) -> bool | None:
     """By a bare yes or no, or by a reply that only restates the question, or negates it."""
     for part in (*(terms[span] for span in conclusions(terms)), terms):
-        if (stated := yes_or_no(part, place.language)) is not None:
+        if (stated := yes_or_no(part, context.language)) is not None:
             return stated
     first = terms[next(iter(spans(kinds(terms))), slice(0))]
-    restates = keys(first) <= place.asked and len(keys(first)) >= max(1, len(place.asked) / 3)
-    if restates and not declines(first) and "!" not in kinds(place.question):
+    restates = keys(first) <= context.asked and len(keys(first)) >= max(1, len(context.asked) / 3)
+    if restates and not declines(first) and "!" not in kinds(context.question):
         return "!" not in kinds(first)
     return None
 
 
 def _is_short(reference: Reference, conclusion: Terms) -> bool:
     """Whether it is an answer itself, unlike "the answer is in the second document"."""
-    place = reference.setting
+    context = reference.context
     novel = [
-        at for at, t in enumerate(conclusion) if t.kind in CONTENT and t.key not in place.asked
+        at for at, t in enumerate(conclusion) if t.kind in CONTENT and t.key not in context.asked
     ]
-    fits = any(place.shape(conclusion, at) in reference.shapes for at in novel)
+    fits = any(context.shape(conclusion, at) in reference.shapes for at in novel)
     if reference.shapes == {Kind.WORD}:
         fits = bool(novel) and not re.search("[S<]", kinds(conclusion))
     return fits and len(novel) <= len(reference.novel) + 2

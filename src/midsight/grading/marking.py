@@ -9,9 +9,9 @@ and words of logic keep their `Kind`. Terms of content become:
 
 import re
 
+from midsight.grading.context import NAME
 from midsight.grading.overlap import opposes, overlap
 from midsight.grading.reference import Reference
-from midsight.grading.setting import NAME
 from midsight.grading.statements import CONTENT, Terms, spans
 from midsight.text.languages import Kind
 from midsight.text.reading import kinds
@@ -21,10 +21,10 @@ CLAUSE = ".,:;()<>"
 
 def marked(reference: Reference, others: list[Reference], terms: Terms) -> str | bool | None:
     """The row of a reply that names the reference. For any other reply, its grade."""
-    place = reference.setting
+    context = reference.context
     mentions = list(reference.places(terms))
     own = [span for span in mentions if not reference.is_other_name(terms, span)]
-    if any(term.kind is Kind.NUMBER and term.key not in place.asked for term in terms):
+    if any(term.kind is Kind.NUMBER and term.key not in context.asked for term in terms):
         own = [span for span in own if not (terms[span.start].values and kinds(terms[span]) == "f")]
     named = {at for span in own for at in range(span.start, span.stop)}
     if not named:
@@ -47,9 +47,9 @@ def marked(reference: Reference, others: list[Reference], terms: Terms) -> str |
             return term.kind
         if term.key in reference.options:
             return "X"
-        if term.key in place.asked or term.key in right:
+        if term.key in context.asked or term.key in right:
             return "q"
-        shape = place.shape(terms, at)
+        shape = context.shape(terms, at)
         if shape == Kind.WORD or (shape == NAME and reference.shapes == {Kind.WORD}):
             return "X" if term.key in reference.stand_ins else "w"
         if shape not in reference.shapes:
@@ -63,7 +63,7 @@ def marked(reference: Reference, others: list[Reference], terms: Terms) -> str |
         row = re.sub(r"(?<=R\|)w(?![wq])|(?<![wq])w(?=\|R)", "x", row)
     if re.search("!w?<[fq]*R", row):  # "I cannot confirm that it is"
         row = re.sub(r"(!w?<[fq]*)(R+)", lambda found: found[1] + "?" * len(found[2]), row)
-    return _without_denied(row, "!" in kinds(place.question))
+    return _without_denied(row, "!" in kinds(context.question))
 
 
 def _without_denied(row: str, question_negates: bool) -> str:

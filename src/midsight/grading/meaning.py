@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from difflib import SequenceMatcher
 
 from midsight.core.types import Example
-from midsight.grading.setting import Setting, setting
+from midsight.grading.context import Context, context_of
 from midsight.grading.statements import (
     CONTENT,
     Terms,
@@ -36,11 +36,11 @@ class _Claim:
 
 def same_meaning(example: Example, a: str, b: str) -> bool | None:
     """None where the rules cannot tell. The order of the two does not matter."""
-    place = setting(example)
+    context = context_of(example)
     first, second = final_answer(a), final_answer(b)
     if first is None or second is None:
         return None
-    one, other = (_claim(said(text, place.language), place) for text in sorted((first, second)))
+    one, other = (_claim(said(text, context.language), context) for text in sorted((first, second)))
     if _wording(one.terms) == _wording(other.terms):
         return True
 
@@ -51,7 +51,7 @@ def same_meaning(example: Example, a: str, b: str) -> bool | None:
             return len(refusing) == 2
         if len(refusing) == 2 or _same_facts(one, other) is not True:
             return None
-    sides = {yes_or_no(claim.terms, place.language) for claim in (one, other)}
+    sides = {yes_or_no(claim.terms, context.language) for claim in (one, other)}
     if sides == {True, False}:
         return False
     shared = keys(one.lead) & keys(other.lead)
@@ -62,16 +62,18 @@ def same_meaning(example: Example, a: str, b: str) -> bool | None:
     return _same_facts(one, other)
 
 
-def _claim(terms: Terms, place: Setting) -> _Claim:
+def _claim(terms: Terms, context: Context) -> _Claim:
     concluded = (terms[span] for span in conclusions(terms))
-    terms = next((part for part in concluded if keys(part) - place.asked), terms)
-    left_out = place.asked | negated(terms)
+    terms = next((part for part in concluded if keys(part) - context.asked), terms)
+    left_out = context.asked | negated(terms)
     shapes = {
-        term.key: place.shape(terms, at)
+        term.key: context.shape(terms, at)
         for at, term in enumerate(terms)
         if term.kind in CONTENT and term.key not in left_out
     }
-    facts = {key for key, shape in shapes.items() if shape != Kind.WORD or key in place.vocabulary}
+    facts = {
+        key for key, shape in shapes.items() if shape != Kind.WORD or key in context.vocabulary
+    }
     sentences = [terms[span] for span in spans(kinds(terms))]
     telling = (part for part in sentences if keys(part) & facts or declines(part))
     return _Claim(terms, next(telling, terms), shapes, facts)

@@ -4,8 +4,8 @@ import re
 from difflib import SequenceMatcher
 from itertools import pairwise
 
+from midsight.grading.context import NAME
 from midsight.grading.reference import Reference
-from midsight.grading.setting import NAME
 from midsight.grading.statements import CONTENT, Terms, content, declines, keys, negated, spans
 from midsight.text.languages import Kind
 from midsight.text.matching import UNSPACED
@@ -20,7 +20,7 @@ def overlap(reference: Reference, terms: Terms) -> list[int] | bool | None:
     novel = content(reference.novel) or reference.novel
     agreement = [_agreement(reference, term, terms) for term in novel]
     maybe = any(None in row for row in agreement) or _abbreviates(reference, terms)
-    given = reference.setting.given
+    given = reference.context.given
     agreed = {term.key for term, row in zip(novel, agreement, strict=True) if True in row}
     restates = agreed <= given and keys(novel) - given and keys(terms) - given
     if not agreed or restates:
@@ -54,7 +54,7 @@ def overlap(reference: Reference, terms: Terms) -> list[int] | bool | None:
             return sorted(set(found.values()))
         together = len(content(terms[start:stop])) <= len(novel) + 2
         return list(range(start, stop)) if together else None
-    own = [term for term in content(terms) if term.key not in reference.setting.asked]
+    own = [term for term in content(terms) if term.key not in reference.context.asked]
     foreign = sum(map(reference.is_foreign, own)) > len(own) / 2
     # Without spaces, a few letters in common are no shared word.
     by_chance = bool(swaps) and not reference.is_statement and bool(UNSPACED.match(novel[0].text))
@@ -99,7 +99,7 @@ def _swaps(
 ) -> list[tuple[list[Term], list[int]]]:
     """Terms of the reference, with the places of those that the reply has in their stead."""
     matched = {at: term.key for term, at in found.items()}
-    asked, wanted = reference.setting.given, content(reference.needed)
+    asked, wanted = reference.context.given, content(reference.needed)
     places = [at for at in range(span.start, span.stop) if terms[at].kind in CONTENT]
     ours, theirs = [t.key for t in wanted], [matched.get(at, f"{terms[at].key} ") for at in places]
     theirs = [key.strip() if key.strip() in asked else key for key in theirs]
@@ -119,8 +119,8 @@ def _swaps(
 
 
 def _contradicts(reference: Reference, ours: list[Term], terms: Terms, theirs: list[int]) -> bool:
-    setting = reference.setting
-    shapes = {setting.shape(terms, at) for at in theirs}
+    context = reference.context
+    shapes = {context.shape(terms, at) for at in theirs}
     for term in set(ours) & set(reference.specifics):
         shape = reference.shape(term)
         if shape in shapes and (shape != NAME or reference.is_statement):
@@ -132,7 +132,7 @@ def _suffices(reference: Reference, sentence: Terms, found: set[Term], share: fl
     """Whether what is left out, with nothing in its place, can be done without."""
     specifics = set(reference.specifics)
     if reference.is_statement:
-        adds = keys(sentence) - reference.keys - reference.setting.asked
+        adds = keys(sentence) - reference.keys - reference.context.asked
         return specifics <= found and (share >= _MOST or (bool(specifics) and not adds))
     return found == set(reference.novel)
 
@@ -142,20 +142,20 @@ def _by_name(reference: Reference, terms: Terms) -> list[int] | bool | None:
     first, *_, last = (term.key for term in reference.needed)
     row = "".join("N" if t.capital or t.key in reference.keys else t.kind for t in terms)
     doubt = False
-    for run in re.finditer("N+(?:f{1,2}N+)*", row):
-        name = [term for term in terms[run.start() : run.end()] if term.kind in CONTENT]
+    for stretch in re.finditer("N+(?:f{1,2}N+)*", row):
+        name = [term for term in terms[stretch.start() : stretch.end()] if term.kind in CONTENT]
         found = [term.key for term in name]
-        others = keys(name) - reference.keys - reference.setting.asked
+        others = keys(name) - reference.keys - reference.context.asked
         if not (keys(name) & keys(reference.novel)):
             continue
         ends = first in found and last in found[found.index(first) :] and len(others) < 2
         short = not others and last in found and len(reference.needed) == len(reference.terms)
         short = short and (len(found) > 1 or _is_surname(reference, name[0]))
         if ends or short or (reference.keys <= set(found) and not others):
-            return list(range(*run.span()))
+            return list(range(*stretch.span()))
         # It may be another form of the name, as Bill Clinton is, if the gold has it or none could.
         at_home = any(reference.holders(a, b) & set(reference.homes) for a, b in pairwise(name))
-        unknown = last in found and not others & reference.setting.vocabulary
+        unknown = last in found and not others & reference.context.vocabulary
         several = len(reference.homes) > 2
         doubt |= not others or unknown or (at_home and not several)
     return None if doubt else False
@@ -165,7 +165,7 @@ def _is_surname(reference: Reference, last: Term) -> bool:
     """Whether the documents use it as the end of this name only."""
     uses = [
         (document[at - 1], term)
-        for document in reference.setting.documents
+        for document in reference.context.documents
         for at, term in enumerate(document)
         if term.key == last.key and at
     ]

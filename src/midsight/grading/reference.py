@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from functools import cached_property
 
-from midsight.grading.setting import NAME, Setting
+from midsight.grading.context import NAME, Context
 from midsight.grading.statements import CONTENT, Terms, content, keys, spans
 from midsight.text.languages import ENGLISH, Kind
 from midsight.text.matching import UNSPACED
@@ -17,16 +17,16 @@ _LONGEST_GAP = 4
 
 
 class Reference:
-    def __init__(self, answer: str, setting: Setting) -> None:
-        self.setting = setting
-        self.terms = read(answer, setting.language)
+    def __init__(self, answer: str, context: Context) -> None:
+        self.context = context
+        self.terms = read(answer, context.language)
         words = [term for term in self.terms if term.text.isalnum() or term.kind in CONTENT]
         self.needed = [t for at, t in enumerate(words) if _is_needed(words, at)] or words
         self.keys = {term.key for term in self.needed}
         common = [t for t in content(self.needed) if t.kind is Kind.WORD and not t.capital]
         self.is_statement = sum(map(_share_of_a_word, self.needed)) >= SENTENCE and len(common) > 1
         self.is_name = len(self.needed) > 1 and all(term.capital for term in self.needed)
-        novel = [term for term in self.needed if term.key not in setting.given]
+        novel = [term for term in self.needed if term.key not in context.given]
         self.novel = novel if content(novel) else self.needed
         """What the question does not give away."""
         if not self.is_statement and all(self.shape(t) == Kind.WORD for t in self.novel):
@@ -37,7 +37,7 @@ class Reference:
 
     def shape(self, term: Term) -> str:
         plain = term.kind not in CONTENT and not term.values
-        return Kind.WORD if plain else self.setting.shape(self.terms, self.terms.index(term))
+        return Kind.WORD if plain else self.context.shape(self.terms, self.terms.index(term))
 
     def places(self, terms: Terms) -> Iterator[slice]:
         """Where `terms` hold the reference, give or take function words and the question's own."""
@@ -56,13 +56,13 @@ class Reference:
         if wanted.text == term.text:  # the A of "Vitamin A" is no article
             article = len(term.text) == 1 and term.kind is Kind.FUNCTION is not wanted.kind
             return not (article and content(terms[at + 1 : at + 2]))
-        names = wanted.capital and term.capital and self.setting.language is ENGLISH
+        names = wanted.capital and term.capital and self.context.language is ENGLISH
         if wanted.key == term.key:
-            if any(term.text == asked.text for asked in self.setting.question):
+            if any(term.text == asked.text for asked in self.context.question):
                 return None  # the question's "constitution" is not the answer "constitutional"
             return True if not names or self.terms.index(wanted) == at == 0 else None
         short, long = sorted((wanted.text, term.text), key=len)
-        words = wanted.kind is term.kind is Kind.WORD and term.key not in self.setting.asked
+        words = wanted.kind is term.kind is Kind.WORD and term.key not in self.context.asked
         return (
             None
             if words and len(short) > 3 and long.startswith(short[: max(4, len(short) - 2)])
@@ -72,33 +72,33 @@ class Reference:
     @cached_property
     def homes(self) -> list[int]:
         """The gold documents, or else those that hold the reference."""
-        every = range(len(self.setting.documents))
-        return list(self.setting.example.gold) or [n for n in every if self._found_in(n)]
+        every = range(len(self.context.documents))
+        return list(self.context.example.gold) or [n for n in every if self._found_in(n)]
 
     @cached_property
     def at_home(self) -> set[str]:
-        return set().union(*(self.setting.vocabularies[number] for number in self.homes))
+        return set().union(*(self.context.vocabularies[number] for number in self.homes))
 
     @cached_property
     def stand_ins(self) -> set[str]:
         """What other sentences have where the gold has the reference."""
         found: set[str] = set()
         for number in self.homes:
-            document = self.setting.documents[number]
+            document = self.context.documents[number]
             for place in self._found_in(number)[:3]:
                 for shape in self.shapes:
-                    found |= self.setting.stand_ins(document, place, shape)
+                    found |= self.context.stand_ins(document, place, shape)
         return found
 
     @cached_property
     def options(self) -> set[str]:
         """What the question offers beside the reference, as in "Which is older, A or B?"."""
-        question, found = self.setting.question, set()
+        question, found = self.context.question, set()
         row = kinds(question)
         for place in self.places(question):
             for span in spans(row, ".,:;|&"):
                 between = row[min(span.stop, place.stop) : max(span.start, place.start)]
-                if between.strip(",f") in ("|", "&") and self.keys <= self.setting.asked:
+                if between.strip(",f") in ("|", "&") and self.keys <= self.context.asked:
                     side = content(question[span])[:: 1 if span.start > place.start else -1]
                     size = next((n for n, t in enumerate(side) if not t.capital), len(side))
                     found |= keys(side[: size or 1])
@@ -106,11 +106,11 @@ class Reference:
 
     def is_foreign(self, term: Term) -> bool:
         """Whether only documents other than the gold hold it."""
-        return term.key in self.setting.vocabulary and term.key not in self.at_home
+        return term.key in self.context.vocabulary and term.key not in self.at_home
 
     def holders(self, a: Term, b: Term) -> set[int]:
         """The documents in which `b` follows `a`."""
-        return {n for n, pairs in enumerate(self.setting.pairs) if (a.key, b.key) in pairs}
+        return {n for n, pairs in enumerate(self.context.pairs) if (a.key, b.key) in pairs}
 
     def is_other_name(self, terms: Terms, place: slice) -> bool:
         """Whether a mention is part of a longer name, such as West Virginia, from elsewhere."""
@@ -123,7 +123,7 @@ class Reference:
         return False
 
     def _found_in(self, number: int) -> list[slice]:
-        return list(self.places(self.setting.documents[number]))
+        return list(self.places(self.context.documents[number]))
 
     def _in_order(self, terms: Terms, start: int) -> int | None:
         at = start
@@ -167,13 +167,13 @@ class Reference:
         if wanted.units and term.units:
             return bool(wanted.units & term.units)
         if wanted.units and (after := content(terms[at + 1 : at + 2])):
-            return after[0].key in self.setting.asked | self.keys  # 12-fold is not 12%
+            return after[0].key in self.context.asked | self.keys  # 12-fold is not 12%
         decimals = [len(t.text.partition(".")[2]) for t in (wanted, term)]
         padded = all(decimals) and len(set(decimals)) > 1 and "." in term.key
         if padded and not (wanted.units or term.units or term.power):
             before = terms[at - 1] if at else term
             labels = before.kind is Kind.WORD and (
-                before.capital or before.key in self.setting.asked
+                before.capital or before.key in self.context.asked
             )
             return False if labels and before.capital else None  # Python 3.1 is not 3.10
         return True

@@ -8,9 +8,9 @@ import re
 from collections.abc import Iterable
 from difflib import SequenceMatcher
 
+from midsight.grading.context import NAME
 from midsight.grading.marking import CLAUSE
 from midsight.grading.reference import Reference
-from midsight.grading.setting import NAME
 from midsight.grading.statements import Terms, declines, keys, spans
 from midsight.text.languages import Kind
 from midsight.text.reading import kinds
@@ -69,7 +69,7 @@ def _of_list(reference: Reference, found: str) -> bool | None:
         return True
     if names and "|" not in found and len(rivals) == 1 and "X" in found:
         return None  # the question may have two answers
-    if "X" in found or ("|" in found and not (names and reference.setting.documents)):
+    if "X" in found or ("|" in found and not (names and reference.context.documents)):
         return False
     if names and "|" not in found and reference.homes:
         return True  # the gold names them all
@@ -113,7 +113,7 @@ def _weigh(reference: Reference, terms: Terms, row: str) -> bool | None:
         return True
 
     def topic(span: slice) -> int:
-        return len(keys(terms[span]) & reference.setting.asked)
+        return len(keys(terms[span]) & reference.context.asked)
 
     best = max(ours, key=topic)
     direct = bool(_bare(row[best]))

@@ -15,7 +15,7 @@ _REACH = 3
 _ALIKE = 3
 
 
-class Setting:
+class Context:
     """Documents are read only if a reply calls for it."""
 
     def __init__(self, example: Example) -> None:
@@ -67,28 +67,28 @@ class Setting:
         return {
             term.key
             for other in self.documents
-            for span in self._runs(other, shape)
+            for span in self._stretches(other, shape)
             if sum(map(_likeness, _surroundings(other, span), (before, after))) >= _ALIKE
             for term in other[span]
         }
 
-    def _runs(self, terms: Terms, shape: str) -> Iterator[slice]:
+    def _stretches(self, terms: Terms, shape: str) -> Iterator[slice]:
         if shape != NAME:
             fitting = (at for at, term in enumerate(terms) if term.kind in CONTENT)
             yield from (slice(at, at + 1) for at in fitting if self.shape(terms, at) == shape)
             return
-        for found, run in groupby(range(len(terms)), lambda at: self.shape(terms, at)):
+        for found, group in groupby(range(len(terms)), lambda at: self.shape(terms, at)):
             if found == NAME:
-                places = list(run)
+                places = list(group)
                 yield slice(places[0], places[-1] + 1)
 
 
-def setting(example: Example) -> Setting:
+def context_of(example: Example) -> Context:
     """The replies to one example are graded in a row, and share what was read."""
-    return _setting(Example(example.question, tuple(example.documents), (), tuple(example.gold)))
+    return _context(Example(example.question, tuple(example.documents), (), tuple(example.gold)))
 
 
-_setting = lru_cache(maxsize=4)(Setting)
+_context = lru_cache(maxsize=4)(Context)
 
 
 def _is_year(term: Term) -> bool:
