@@ -63,7 +63,7 @@ def test_every_file_that_gives_no_text_is_named_and_the_rest_go_on(tmp_path):
     (tmp_path / "outside.txt").write_text("Secret.")
     (folder / "link.txt").symlink_to(tmp_path / "outside.txt")
     files = {
-        "good.txt": b"The mill opens at six.",
+        "good.txt": "The mill opens at six.".encode("utf-16"),
         "half.pdf": pdf([["The river floods."], []]),
         "scan.pdf": pdf([[]]),
         "broken.pdf": b"%PDF-1.4 and no more",

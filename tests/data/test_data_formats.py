@@ -397,3 +397,16 @@ def test_promptfoo_in_capitals_and_with_no_break_spaces():
     row = {"QUESTION": Q, "CONTEXT": listed, "__EXPECTED": f"icontains: {A}"}
     (example,) = load_examples([row], as_given=True).examples
     assert (example.answers, texts(example)) == ((A,), ["Ferries\xa0sail.", GOLD])
+
+
+def test_a_prompt_may_label_its_question_in_any_language():
+    content = f"Kontext:\n[1] {OTHERS[0]}\n[2] {GOLD}\n\nFrage: {Q}\nAntwort:"
+    row = {"messages": [{"role": "user", "content": content}]}
+    (example,) = load_examples([row], as_given=True).examples
+    assert (example.question, texts(example)) == (Q, [OTHERS[0], GOLD])
+
+
+def test_messages_that_are_not_read_are_named():
+    row = {"question": Q, "documents": DOCUMENTS, "before": [{"role": "user", "content": "Hi"}]}
+    assert any("'before' holds messages" in note for note in load_examples([row]).notes)
+    assert load_examples([row], columns="history=before").examples[0].history

@@ -43,6 +43,10 @@ def test_known_replies(row):
         ("I can't confirm that it is K70.", 0),
         ("K70 is not the answer.", 0),
         ("<think>K70", None),
+        ("K70 is listed, but the documents do not say where ferry 1000 docks.", None),
+        ("K70, but the documents do not say why.", 1),
+        ("Es ist nicht K70.", None),
+        ("Es ist K70.", 1),
         ("K70. L71.", None),
     ],
 )
@@ -82,6 +86,29 @@ def test_a_walk_through_the_documents_is_graded_alike_in_every_order(form, endin
 )
 def test_other_forms_are_right_wrong_or_unsure(answer, reply, expected):
     assert score(reply, Example("What will change?", (), (answer,))) == expected
+
+
+@pytest.mark.parametrize(
+    ("question", "answer", "right", "wrong"),
+    [
+        ("본사는 어디에 있습니까?", "서울", "본사는 서울에 있습니다.", "서울이 아닙니다."),
+        ("직원은 몇 명입니까?", "25", "25명입니다.", "125명입니다."),
+        ("언제 열었습니까?", "1998년 7월 4일", "1998-07-04", "1998년 7월 14일입니다."),
+        ("Ile dni ma urlop?", "26", "Dwadzieścia sześć dni.", "Nie 26, ale 10."),
+        ("Kiedy otwarto tunel?", "4 lipca 1998", "04.07.1998", "4 czerwca 1998"),
+        ("Hur många dagar är det?", "7", "Sju dagar.", "Det är inte 7."),
+        ("Bu fabrika nerede?", "Bursa", "Bursa'da.", "Bursa'da değil."),
+        ("Di mana pabriknya?", "Bandung", "Ada di Bandung.", "Bukan di Bandung."),
+        ("أين يقع المصنع؟", "الرباط", "يقع بالرباط.", "لا يقع في الرباط"),
+        ("कितने दिन की छुट्टी है?", "7", "सात दिन", "सात नहीं"),
+        ("Город завода?", "Самара", "В Самаре.", "Не в Самаре."),
+        ("有多少名员工？", "25000", "两万五千名", "两万名"),
+        ("À quelle heure ferme le musée ?", "18h30", "À 18:30.", "À 18 h 45."),
+    ],
+)
+def test_other_languages(question, answer, right, wrong):
+    example = Example(question, (), (answer,))
+    assert (score(right, example), score(wrong, example)) == (1, 0)
 
 
 @pytest.mark.parametrize("task", ["bios", "kv", "lists", "comparisons"])

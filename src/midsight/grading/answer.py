@@ -17,7 +17,7 @@ from midsight.grading.statements import (
     spans,
     yes_or_no,
 )
-from midsight.text.languages import Kind
+from midsight.text.languages import ENGLISH, Kind, language_of
 from midsight.text.quantities import holds_number
 from midsight.text.reading import kinds
 
@@ -25,6 +25,16 @@ from midsight.text.reading import kinds
 def gives_answer(reply: str, example: Example) -> bool | None:
     """Whether `reply` gives any of the example's answers. None where the rules cannot tell."""
     context = context_of(example)
+    found = _gives_answer(reply, example, context)
+    # English documents may get a reply in the user's language, with its own numbers and negators.
+    if context.language is ENGLISH and (spoken := language_of(reply)) is not ENGLISH:
+        return (
+            found if found == _gives_answer(reply, example, context_of(example, spoken)) else None
+        )
+    return found
+
+
+def _gives_answer(reply: str, example: Example, context: Context) -> bool | None:
     references = [Reference(answer, context) for answer in example.answers]
     cited = any(re.search(r"S\(?n", kinds(reference.terms)) for reference in references)
     terms = said(reply, context.language, cited)

@@ -6,7 +6,7 @@ from itertools import groupby, pairwise
 
 from midsight.core.types import Example
 from midsight.grading.statements import CONTENT, Terms, content, keys
-from midsight.text.languages import Kind, language_of
+from midsight.text.languages import Kind, Language, language_of
 from midsight.text.matching import UNSPACED
 from midsight.text.reading import Term, read
 
@@ -18,10 +18,10 @@ _ALIKE = 3
 class Context:
     """Documents are read only if a reply calls for it."""
 
-    def __init__(self, example: Example) -> None:
+    def __init__(self, example: Example, language: Language | None) -> None:
         self.example = example
         start = " ".join(document.text[:300] for document in example.documents[:2])
-        self.language = language_of(f"{example.question} {start}")
+        self.language = language or language_of(f"{example.question} {start}")
         self.question = read(example.question, self.language)
         self.asked = keys(self.question)
         self.given = {key for key in self.asked if not UNSPACED.match(key)}
@@ -83,9 +83,10 @@ class Context:
                 yield slice(places[0], places[-1] + 1)
 
 
-def context_of(example: Example) -> Context:
+def context_of(example: Example, language: Language | None = None) -> Context:
     """The replies to one example are graded in a row, and share what was read."""
-    return _context(Example(example.question, tuple(example.documents), (), tuple(example.gold)))
+    asked = Example(example.question, tuple(example.documents), (), tuple(example.gold))
+    return _context(asked, language)
 
 
 _context = lru_cache(maxsize=4)(Context)

@@ -18,6 +18,7 @@ from midsight.text.reading import kinds
 _ITEM = r"[fq]{0,2}[RXx]++(?:f[RXx]++)?+q*+(?:S|\([^()]{0,12}\))?"
 LIST = re.compile(rf"(?<![RXx])\|?{_ITEM}(?:(?:,?[|&]|[,;]|\.+\*){_ITEM})+")
 CANDIDATE = re.compile(r"[RXx]++(?:f[RXx]++)?+")
+_UNDONE = re.compile(r"![fw]{0,3}<?[fq]++\.*$")
 _SIMILAR = 0.6
 
 
@@ -30,6 +31,11 @@ def decide(reference: Reference, terms: Terms, row: str) -> bool | None:
     """Whether a marked reply gives the reference as its answer."""
     if "R" not in row:
         return None if "?" in row and not declines(terms) else False
+    # It names the reference, and then says that the question itself cannot be answered.
+    if (undone := _UNDONE.search(row)) and ("<" in undone[0] or declines(terms)):
+        asked = reference.context.asked
+        if len(keys(terms[undone.start() :]) & asked) > len(asked) / 2:
+            return None
 
     # A list of candidates picks none of them.
     listed: list[bool | None] = []

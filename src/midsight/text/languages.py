@@ -58,9 +58,11 @@ class Language:
     answers: str
     sources: str
     function: str = ""
-    """Beyond those of bm25s."""
+    """Beyond those of bm25s. Where it has none, these also tell the language."""
     content: str = ""
     """Of those of bm25s, the ones that can make an answer wrong."""
+    endings: str = ""
+    """Particles that are written onto a word, where Snowball has no stemmer to take them off."""
 
     def classes(self) -> dict[Kind, str]:
         return {
@@ -125,6 +127,38 @@ LANGUAGES = (
         "документ источник", "согласно", "до после без",
     ),
     Language(
+        "pl", "polish", "tak", "nie", "nie nigdy ani brak zamiast", "i oraz", "lub albo",
+        "więc zatem ale lecz", "ponieważ że który jeśli", "odpowiedź", "dokument źródło",
+        "jest są się w z na od dla ma przez czy ile kto kiedy gdzie jak jaki jaka jakie według",
+    ),
+    Language(
+        "sv", "swedish", "ja", "nej", "inte ej aldrig ingen inget inga varken", "och",
+        "eller kanske", "alltså därför men utan", "eftersom medan som att", "svar svaret",
+        "dokument källa", "enligt", "efter över under",
+    ),
+    Language(
+        "tr", "turkish", "evet", "hayır", "değil değildir yok yoktur", "ve", "veya ya_da belki",
+        "dolayısıyla ama ancak", "çünkü eğer", "cevap yanıt", "belge kaynak", "göre",
+    ),
+    Language(
+        "id", "indonesian", "ya", "tidak bukan", "tidak bukan belum", "dan", "atau mungkin",
+        "jadi tetapi namun melainkan", "karena bahwa jika", "jawaban jawabannya", "dokumen sumber",
+        "yang di ke dari pada itu ini ada adalah untuk oleh apa siapa berapa kapan mana menurut",
+    ),
+    Language(
+        "ar", "arabic", "نعم", "لا", "لا لم لن ليس ليست", "و", "أو ربما", "لذلك إذن لكن بل",
+        "لأن أن الذي التي", "الإجابة الجواب", "المستند الوثيقة المصدر", "في من إلى على عن هو هي",
+    ),
+    Language(
+        "hi", "hindi", "हाँ हां", "नहीं", "नहीं न", "और", "या शायद", "इसलिए लेकिन बल्कि",
+        "क्योंकि कि जो", "उत्तर जवाब", "दस्तावेज़ स्रोत", "है हैं था थी का की के को में से पर ने",
+    ),
+    Language(
+        "ko", "", "예 네", "아니요 아니오", "아닙니다 아니다 아니라 아닌 않 않다 없 없다", "및",
+        "또 혹", "따라서 그래서 하지만", "때문", "답 정답 답변", "문서 출처",
+        endings="은 는 이 가 을 를 의 에 에서 으로 로 와 과 입니다 이다 습니다 예요 에요 였 었",
+    ),
+    Language(
         "zh", "", "是 是的 对", "不 不是 否", "不 没 并非 未 无法 而非", "和 与 及", "或 或者 还是",
         "所以 因此 但 而", "因为 虽然 如果 不仅 不过", "答案", "文档 文件 资料",
         "的 了 是 在 有 为 于 根据 可能",
@@ -141,7 +175,16 @@ LANGUAGES = (
 )
 # fmt: on
 _BY_CODE = {language.code: language for language in LANGUAGES}
-_SCRIPTS = {"ja": "[\u3040-\u30ff]", "zh": "[\u3400-\u9fff]", "th": "[\u0e00-\u0e7f]"}
+_SCRIPTS = {
+    "ja": "[\u3040-\u30ff]",
+    "zh": "[\u3400-\u9fff]",
+    "th": "[\u0e00-\u0e7f]",
+    # These part their words, so a word counts by its last letter.
+    "ko": r"[\uac00-\ud7a3]\b",
+    "ru": r"[\u0400-\u04ff]\b",
+    "ar": r"[\u0620-\u06d3]\b",
+    "hi": r"[\u0900-\u0963](?![\u0900-\u0963])",
+}
 
 
 def language_of(text: str) -> Language:
@@ -159,7 +202,7 @@ def function_words(language: Language) -> frozenset[str]:
     from bm25s import stopwords
 
     name = "EN_PLUS" if language is ENGLISH else language.name.upper()
-    listed = getattr(stopwords, f"STOPWORDS_{name}", ())
+    listed = getattr(stopwords, f"STOPWORDS_{name}", language.function.split())
     stumps = {word.removesuffix("'t") for word in listed if word.endswith("'t")}  # "won", "don"
     return frozenset(unaccented(word) for word in listed if word not in stumps)
 

@@ -98,7 +98,8 @@ def _logic(language: Language) -> Iterator[tuple[str, Kind]]:
 
 def _spellings(code: str, purpose: FormatPurpose, count: int) -> Iterator[tuple[str, int]]:
     engine = RbnfEngine.for_language(code)
-    for number in range(count):
+    spelled = purpose in map(FormatPurpose.from_ruleset_name, engine.rulesets)  # no Polish ordinals
+    for number in range(count * spelled):
         for text in set(engine.format_number(number, purpose).text_by_ruleset.values()):
             yield text, number
             if " hundred " in text:
@@ -107,7 +108,7 @@ def _spellings(code: str, purpose: FormatPurpose, count: int) -> Iterator[tuple[
 
 def _scales(locale: Locale) -> Iterator[tuple[str, int]]:
     yield from ((word, power) for word, power in SCALES.items() if power > 0)
-    yield "hundred", 2
+    yield from (("hundred", 2), ("千", 3))  # which CLDR's short forms lack
     for patterns in locale.compact_decimal_formats["long"].values():
         for size, pattern in patterns.items():
             if pattern.pattern.count("0") == 1 and (word := pattern.pattern.strip("0 \xa0")):

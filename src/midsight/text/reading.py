@@ -17,8 +17,9 @@ _SPACED = rf"(?:(?!{UNSPACED.pattern}){LETTER})"
 _PIECE = re.compile(
     r"(?P<bullet>^[ \t]{0,8}(?:[-*•]|\d\d?[.)])(?=[ \t]+\S))"
     r"|(?P<date>\d{4}[-/.]\d\d?[-/.]\d\d?(?!\d)|\d\d?[-/.]\d\d?[-/.]\d{4}(?!\d)"
-    r"|\d{4} ?年 ?\d\d? ?月(?: ?\d\d? ?日)?)"
-    r"|(?P<time>\d\d?(?::\d\d(?![:\d])|(?= ?[apAP]\.?[mM]\b))(?: ?[apAP]\.?[mM]\b)?)"
+    r"|\d{4} ?[年년] ?\d\d? ?[月월](?: ?\d\d? ?[日일])?)"
+    r"|(?P<time>\d\d?(?:(?::| ?h ?)\d\d(?![:\d])|(?= ?[apAP]\.?[mM]\b))"
+    r"(?: ?[apAP]\.?[mM]\b)?)"
     r"|(?:\bv(?=\d+\.\d))?(?P<digits>(?:(?<![\w)%-])-)?\d++(?:[.,]\d++){0,12}+)"
     rf"(?P<suffix>{_SPACED}*+)"
     rf"|(?P<word>{UNSPACED.pattern}|{_SPACED}++)"
@@ -79,6 +80,9 @@ class _Reading:
         text = unicodedata.normalize("NFKC", text).replace("−", "-").replace("–", "-")
         text = re.sub(r"(?i)(?:\b(?:ca|wo)|(?<=[a-z]))n['’]t\b", " not", text)
         text = re.sub(r"(?<![\w-])-([$€£¥])", r"\1-", text).replace("per cent", "percent")
+        if language.endings:
+            text = re.sub(rf"\B(?:{language.endings.replace(' ', '|')}){{1,4}}\b", "", text)
+            text = re.sub(r"(?<=\d)(?=[^\W\da-zA-Z])", " ", text)  # a counter, too
         if self.lexicon.decimal_comma:
             text = re.sub(r"(?<=\d) (?=\d{3}\b)", ".", text)
         self.found = list(_PIECE.finditer(text))

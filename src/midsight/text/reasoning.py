@@ -10,7 +10,7 @@ UNFINISHED = "unfinished: the token limit came before the answer. Raise --max-ne
 _THINKING = r"(?:think(?:ing)?|thoughts?|reason(?:ing)?|analysis|scratch_?pad|reflection)"
 _TAG = (
     rf"(?i:[<◁]\|?/?(?:[a-z]{{1,12}}[:_]){{0,3}}{_THINKING}(?:_[a-z]{{1,12}})?\|?[>▷])"
-    rf"|\[/?{_THINKING.upper()}\]"
+    rf"|\[/?(?:{_THINKING.upper()}|(?i:think(?:ing)?))\]"
 )
 # The others, as (opener, closer). Servers may drop special tokens, and leave the words between.
 _PAIRS = (
@@ -21,14 +21,16 @@ _PAIRS = (
     (r"<\|inner_prefix\|>", r"<\|inner_suffix\|>"),  # Apertus
     (r"\A\s{0,9}Here is my thought process:", r"Here is my response:"),  # Granite 3.2
     (r"\A\s{0,9}Here are my reasoning steps:", r"\[BEGIN FINAL RESPONSE\]"),  # Apriel
+    (r"\A\s{0,9}## Thinking\n", r"## Final Response\n"),  # HuatuoGPT-o1
 )
 _OPENERS, _CLOSERS = ("|".join(marks) for marks in zip(*_PAIRS, strict=True))
 _MARK = re.compile(rf"(?P<tag>{_TAG})|{_OPENERS}|(?P<closer>{_CLOSERS}|<\|content\|>)")
 _CONTROL = re.compile(r"<\|start\|>assistant|<\|\w{1,30}\|>|\[END FINAL RESPONSE\]")
-_HALF_A_MARK = re.compile(r"(?:<\|channel\|>[^>]{0,60}|[<◁][\w/|:]{0,30}|\[[A-Z/ ]{0,20})\Z")
+_HALF_A_MARK = re.compile(r"(?:<\|channel\|>[^>]{0,60}|[<◁][\w/|:]{0,30}|\[[A-Za-z/ ]{0,20})\Z")
 _PLAIN_OPENERS = (
     "analysis",
     "thought\n",
+    "## Thinking\n",
     "Here is my thought process:",
     "Here are my reasoning steps:",
 )

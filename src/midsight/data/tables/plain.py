@@ -12,7 +12,7 @@ from midsight.data.tables.formats.base import TRAITS
 from midsight.data.tables.gold import Gold, as_indices, read_gold
 from midsight.data.tables.records import Fields
 from midsight.data.tables.rows import Row
-from midsight.data.tables.turns import history_before
+from midsight.data.tables.turns import are_messages, history_before
 
 _ONE_TEXT = (
     "Where the documents are one text and not a list, that text is read as one document. Write "
@@ -84,6 +84,12 @@ def _asked(fields: Fields, columns: Columns) -> Example:
         raise InputError(
             f"{error} That is in {name!r:.60}; --columns {role}=NAME names another field, or none."
         ) from None
+    for name in fields if turns is None and "history" not in columns.chosen else ():
+        if not name.startswith("=") and are_messages(fields[name]):
+            columns.note(
+                f"{columns.spelled('history', name)!r:.60} holds messages, which are not read. If "
+                "they are earlier turns, name it with --columns history=NAME."
+            )
     return Example(
         question,
         (),

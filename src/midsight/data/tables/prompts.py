@@ -18,6 +18,8 @@ def _label(words: str) -> re.Pattern[str]:
 
 
 _HEADING, _QUESTION, _ANSWER = _label(_CONTEXT), _label("question|query"), _label("answer")
+# "Question: ...? Answer:" in any language.
+_CUED = re.compile(r"\n\w++ ?[:：] *+(.+[?？])\s++\w++ ?[:：]\Z")
 _INTRODUCTION = re.compile(rf"^(?=.*\b(?:{_CONTEXT})\b).*(?::|below\.)[ \t]*+$", _FLAGS)
 
 
@@ -53,7 +55,7 @@ def parted(text: str) -> tuple[str, Stuffed | None]:
         return text, None
     if _trimmed(after):
         return _trimmed(after), documents
-    *others, last = BLANK_LINE.split(_trimmed(text))
+    *others, last = BLANK_LINE.split(_CUED.sub(r"\n\n\1", _trimmed(text)))
     if others and last.endswith(("?", "？")) and first_mark(last) is None:
         return last, stuffed("\n\n".join(others))
     return before.strip() if "?" in before or "？" in before else "", documents

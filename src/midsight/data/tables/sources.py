@@ -42,7 +42,8 @@ def read_bytes(path: Path) -> bytes:
 
 def decode(raw: bytes, path: Path) -> str:
     try:
-        return raw.decode("utf-8-sig")
+        wide = raw.startswith((b"\xff\xfe", b"\xfe\xff"))  # as Windows tools write "Unicode"
+        return raw.decode("utf-16" if wide else "utf-8-sig")
     except UnicodeDecodeError as error:
         line = raw.count(b"\n", 0, error.start) + 1
         raise InputError(
