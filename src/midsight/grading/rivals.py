@@ -8,9 +8,9 @@ import re
 from collections.abc import Iterable
 from difflib import SequenceMatcher
 
+from midsight.grading.context import NAME
 from midsight.grading.marking import CLAUSE
 from midsight.grading.reference import Reference
-from midsight.grading.setting import NAME
 from midsight.grading.statements import Terms, declines, keys, spans
 from midsight.text.languages import Kind
 from midsight.text.reading import kinds
@@ -18,6 +18,7 @@ from midsight.text.reading import kinds
 _ITEM = r"[fq]{0,2}[RXx]++(?:f[RXx]++)?+q*+(?:S|\([^()]{0,12}\))?"
 LIST = re.compile(rf"(?<![RXx])\|?{_ITEM}(?:(?:,?[|&]|[,;]|\.+\*){_ITEM})+")
 CANDIDATE = re.compile(r"[RXx]++(?:f[RXx]++)?+")
+_UNDONE = re.compile(r"![fw]{0,3}<?[fq]++\.*$")
 _SIMILAR = 0.6
 
 
@@ -30,6 +31,11 @@ def decide(reference: Reference, terms: Terms, row: str) -> bool | None:
     """Whether a marked reply gives the reference as its answer."""
     if "R" not in row:
         return None if "?" in row and not declines(terms) else False
+    # It names the reference, and then says that the question itself cannot be answered.
+    if (undone := _UNDONE.search(row)) and ("<" in undone[0] or declines(terms)):
+        asked = reference.context.asked
+        if len(keys(terms[undone.start() :]) & asked) > len(asked) / 2:
+            return None
 
     # A list of candidates picks none of them.
     listed: list[bool | None] = []
@@ -69,7 +75,7 @@ def _of_list(reference: Reference, found: str) -> bool | None:
         return True
     if names and "|" not in found and len(rivals) == 1 and "X" in found:
         return None  # the question may have two answers
-    if "X" in found or ("|" in found and not (names and reference.setting.documents)):
+    if "X" in found or ("|" in found and not (names and reference.context.documents)):
         return False
     if names and "|" not in found and reference.homes:
         return True  # the gold names them all
@@ -113,7 +119,7 @@ def _weigh(reference: Reference, terms: Terms, row: str) -> bool | None:
         return True
 
     def topic(span: slice) -> int:
-        return len(keys(terms[span]) & reference.setting.asked)
+        return len(keys(terms[span]) & reference.context.asked)
 
     best = max(ours, key=topic)
     direct = bool(_bare(row[best]))
