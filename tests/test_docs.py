@@ -1,9 +1,12 @@
 import re
 import shlex
+import shutil
+from functools import partial
 from importlib import import_module
 from pathlib import Path
 
 import pytest
+from fake_server import MODEL, FakeServer
 
 import midsight
 from midsight.cli.main import COMMANDS, main
@@ -23,6 +26,34 @@ def test_the_python_example_runs(page, smol, monkeypatch, capsys):
     (example,) = blocks(ROOT / page, "python")
     exec(example, {})
     assert "Olm" in capsys.readouterr().out
+
+
+def quiz_maker(prompt):
+    """Asks which number follows three words, and answers that from any prompt."""
+    if asked := re.search(r"Which number follows (.+?)\?", prompt):
+        found = re.search(rf"{asked[1]} (\d+)", " ".join(prompt.replace("\\n", " ").split()))
+        return found[1] if found else "I do not know."
+    found = re.search(r"((?:[a-z]+ ){2}[a-z]+) \d+ ", prompt)
+    return f"Which number follows {found[1]}?" if found else "None."
+
+
+def test_the_tutorial_runs(tmp_path, monkeypatch):
+    page, model = ROOT / "docs/tutorial.md", "ibm-granite/granite-4.0-350m"
+    lines = [shlex.split(line) for block in blocks(page, "sh") for line in block.splitlines()]
+    monkeypatch.chdir(tmp_path)
+    with FakeServer(quiz_maker) as server:
+        for program, *words in lines:
+            if program == "cp":
+                shutil.copytree(ROOT / words[1], Path(words[1]).name)
+            elif program == "midsight":
+                words[words.index(model)] = MODEL
+                assert main([*words, "--base-url", server.url]) == 0, words
+        monkeypatch.setattr(midsight, "load", partial(midsight.load, base_url=server.url))
+        names = {"question": "Which number follows it is?", "documents": ["No.", "Here it is 42."]}
+        exec(blocks(page, "python")[0].replace(model, MODEL), names)
+    assert names["answer"].text == "42"
+    assert Path("run/figures/accuracy-by-tokens.svg").exists()
+    assert Path("audit/report.html").exists()
 
 
 def test_every_command_shown_is_accepted(monkeypatch):
