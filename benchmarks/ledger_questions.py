@@ -7,11 +7,13 @@ answer is right if its figures hold every value of one fair reading. Any other a
 """
 
 import argparse
+import random
 import re
 import sys
 import tempfile
 from collections import Counter, defaultdict
 from contextlib import redirect_stderr, redirect_stdout
+from datetime import date
 from decimal import Decimal
 from pathlib import Path
 
@@ -19,14 +21,26 @@ import beanquery
 import ledger_family
 import ledger_flat
 import ledger_household
+from beancount.scripts.example import write_example_file
 from scipy.stats import binomtest
 
 from midsight.ledger import open_ledger
+
+EXAMPLE_TODAY = date(2023, 11, 20)
+
+
+def write_example(path):
+    random.seed(4711)
+    with path.open("w") as file:
+        write_example_file(date(1985, 3, 4), date(2021, 1, 1), EXAMPLE_TODAY, True, file=file)
+    return path
+
 
 LEDGERS = {
     "household": (ledger_household.write_household, ledger_household.TODAY),
     "flat": (ledger_flat.write_flat, ledger_flat.TODAY),
     "family": (ledger_family.write_family, ledger_family.TODAY),
+    "example": (write_example, EXAMPLE_TODAY),
 }
 
 
