@@ -97,6 +97,7 @@ def ledger():
         ("phone spending by month", "01-20", "2024-01, spent 61.10 USD; 2024-02, spent 58.45"),
         ("Where did I spend the most on food in March?", "03-05", "Bulkmart, spent 70.00 USD"),
         ("How many times did I pay Norvik?", "03-20", "Entries 3."),
+        ("The total of my last two Norvik bills", "02-20", "Paid 122.75 USD"),
         ("How much have I got in savings?", "03-29", "45.00 USD"),
     ],
 )
@@ -321,6 +322,70 @@ def test_a_word_is_taken_in_its_place(write, question, says):
     answer = open_ledger(write(HOUSEHOLD)).ask(question, today=TODAY)
     assert (answer.status == "answered") == bool(says)
     assert not says or says in answer.text
+
+
+WORK = """
+2024-01-01 * "Allowed for the year"
+  Assets:PreTax401k  900 IRA
+  Income:PreTax401k
+2024-01-02 * "Employer match"
+  Assets:Fundco:Cash  100 USD
+  Income:Match401k
+2024-01-03 * "Buy"
+  Assets:Fundco:IDX  2 IDX {30 USD}
+  Assets:Fundco:Cash
+2024-01-04 * "Time off"
+  Expenses:Vacation  8 HOURS
+  Assets:Leave
+2024-01-05 * "Cafe Uno" "Out with Bill"
+  Expenses:Dining  11 USD
+  Assets:Bank
+2024-01-06 * "Harbor Cafe" ""
+  Expenses:Dining  12 USD
+  Assets:Bank
+2024-01-07 * "Burger Bar" ""
+  Expenses:Dining  13 USD
+  Assets:Bank
+2024-01-08 * "Joe's Diner" ""
+  Expenses:Dining  14 USD
+  Assets:Bank
+2024-01-09 * "Opening"
+  Assets:Wallet  15 USD
+  Equity:Opening
+"""
+
+
+@pytest.mark.parametrize(
+    ("question", "says"),
+    [
+        ("how much is in my 401k", "40 USD and 2 IDX"),
+        ("how much cash is in my wallet", "Held 15 USD"),
+        ("how much did I spend at cafe uno", "Spent 11 USD"),
+        ("how much did I spend at joes", "Spent 14 USD"),
+        ("how much did I spend with Bill", "Spent 11 USD"),
+        ("how much did I spend at cafes", None),
+        ("how much did I spend at the cafe", None),
+        ("how much did I spend at burgers", None),
+        ("how much did I spend at bars", None),
+        ("how much did I spend on bills", None),
+        ("how much did I spend on vacation", None),
+    ],
+)
+def test_a_kind_is_not_taken_for_a_name_nor_a_count_for_money(write, question, says):
+    answer = open_ledger(write(WORK)).ask(question, today=TODAY)
+    assert (answer.status == "answered") == bool(says)
+    assert not says or says in answer.text
+
+
+def test_a_transaction_that_does_not_balance_is_an_error(write):
+    legs = [
+        "5 USD\n  Assets:Bank -5 USD",
+        "5 USD\n  Assets:Bank -4 USD",
+        "5 USD\n  Assets:Bank -5 EUR",
+    ]
+    legs.append("5 USD @ 2 EUR\n  Assets:Bank -5 USD")
+    text = "".join(f'2024-01-02 * "Kiosk"\n  Expenses:Tea {leg}\n' for leg in legs)
+    assert [error.line for error in open_ledger(write(text)).errors] == [5, 8, 11]
 
 
 def test_the_query_shown_gives_the_figure_in_beanquery_itself(capsys):

@@ -43,6 +43,14 @@ HOME = """
 """
 
 
+def test_an_account_is_no_more_than_its_only_child(write):
+    text = '2024-01-02 * "Quill"\n  Expenses:Health:Medical:Insurance 9 USD\n  Assets:Bank\n'
+    text += '2024-01-03 * "Metro"\n  Expenses:Transport:Tram 2 USD\n  Assets:Bank\n'
+    ledger = open_ledger(write(text))
+    assert ledger.ask("how much did I spend on doctors").status != "answered"
+    assert ledger.ask("how much did I spend on transportation").rows == (("USD", "2"),)
+
+
 @pytest.mark.parametrize(
     ("question", "figure"),
     [

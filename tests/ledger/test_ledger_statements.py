@@ -252,13 +252,23 @@ def test_a_missing_row_and_an_unused_column_are_noted(tmp_path):
 
 
 @pytest.mark.parametrize("cell", ["#DIV/0!", "n/a", "1.0E+03"])
-def test_a_column_of_numbers_that_cannot_be_read_is_reported(tmp_path, cell):
-    rows = f"2024-03-01,{cell},1250.00\n2024-03-04,-600.00,650.00"
-    (note,) = read(tmp_path, f"Date,Movement,Sum\n{rows}").notes
-    assert "(Movement) were not used" in note
-    assert f"csv:2: cannot read the amount {cell!r}" in note
-    with pytest.raises(InputError, match="csv:2: cannot read the amount"):
-        read(tmp_path, f"Date,Fee,Amount\n{rows}")
+@pytest.mark.parametrize("cents", [".00", ""])
+@pytest.mark.parametrize("header", ["Date,Movement,Sum", "Date,Fee,Amount"])
+def test_an_unreadable_cell_in_what_may_be_the_amounts_is_refused(tmp_path, header, cents, cell):
+    rows = f"2024-03-01,{cell},1250{cents}\n2024-03-04,-600{cents},650{cents}"
+    with pytest.raises(InputError) as refusal:
+        read(tmp_path, f"{header}\n{rows}")
+    assert f"csv:2: cannot read the amount {cell!r}" in str(refusal.value)
+
+
+@pytest.mark.parametrize(
+    ("last", "columns"), [(",Note", {"amount": "3"}), (",Balance", {})], ids=["named", "checked"]
+)
+def test_an_unreadable_column_is_only_noted_once_the_amounts_are_settled(tmp_path, last, columns):
+    text = f"Date,Rate,Amount{last}\n2024-03-01,n/a,-5.00,95.00\n2024-03-04,1.08,-6.00,89.00"
+    statement = read(tmp_path, text, columns=columns)
+    assert [row.amount for row in statement.rows] == [-5, -6]
+    assert "(Rate) were not used" in statement.notes[0]
 
 
 def test_unknown_direction_marks_are_caught_by_the_ledger(tmp_path):

@@ -67,6 +67,7 @@ def run(arguments: argparse.Namespace) -> int:
         columns=_columns(arguments.columns or ""),
     )
     reader = partial(options.open_reader, arguments)
+    collecting = gc.isenabled()
     gc.disable()  # collecting garbage among a ledger's lasting objects slows loading by half
     try:
         ledger = open_ledger(
@@ -78,7 +79,8 @@ def run(arguments: argparse.Namespace) -> int:
         )
     finally:
         gc.freeze()
-        gc.enable()
+        if collecting:
+            gc.enable()
     for error in ledger.errors[:_SHOWN]:
         print(printable(f"midsight: ledger error: {error}"), file=sys.stderr)
     if len(ledger.errors) > _SHOWN:

@@ -3,6 +3,7 @@
 They run in NumPy, because importing torch takes several times as long as the work.
 """
 
+import json
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import cache
@@ -10,7 +11,6 @@ from functools import cache
 import numpy as np
 from huggingface_hub import hf_hub_download
 from huggingface_hub.errors import LocalEntryNotFoundError
-from safetensors.numpy import load_file
 from tokenizers import Tokenizer
 
 from midsight.core.errors import ModelError
@@ -42,7 +42,7 @@ class _Encoder:
         self._tokenizer = Tokenizer.from_file(_file(name, "tokenizer.json"))
         self._tokenizer.enable_padding()
         self._tokenizer.enable_truncation(_MOST_TOKENS)
-        weights = load_file(_file(name, "model.safetensors"))
+        weights = _mapped(_file(name, "model.safetensors"))
         self._weights = {key.removeprefix("roberta."): value for key, value in weights.items()}
 
     def dense(self, x: np.ndarray, name: str) -> np.ndarray:
@@ -81,6 +81,18 @@ class _Encoder:
 
 
 _encoder = cache(_Encoder)
+
+
+def _mapped(path: str) -> dict[str, np.ndarray]:
+    """A safetensors file's floats, in place. The library's own loader copies every tensor."""
+    raw = np.asarray(np.memmap(path, mode="r"))
+    start = 8 + int.from_bytes(raw[:8].tobytes(), "little")
+    weights = {}
+    for name, tensor in json.loads(raw[8:start].tobytes()).items():
+        if tensor.get("dtype") == "F32":
+            floats = raw[start:][slice(*tensor["data_offsets"])].view("<f4")
+            weights[name] = np.require(floats.reshape(tensor["shape"]), requirements="A")
+    return weights
 
 
 def _softmax(logits: np.ndarray) -> np.ndarray:

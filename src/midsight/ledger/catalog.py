@@ -77,6 +77,8 @@ class Catalog:
             words += [use for use in ["cash", *bank] if use not in taken]
         elif self.root(account) == "liabilities" and account in self.units:
             words.append("principal")
+        elif "wallet" in account.lower():
+            words.append("cash")
         return set(map(term, words))
 
     @cached_property

@@ -127,7 +127,7 @@ class Flows:
             return "This counts expenses, and not all the money that moved."
         if "payment" in self.cues and sum(a.startswith(tops) for a in self.ledger.units) > 1:
             return "The payment may be an instalment, and these are several kinds of expense."
-        return ""
+        return "" if "units" in self.cues else self.ledger.not_money([top[:-1] for top in tops])
 
     def _movements(self) -> list[Postings]:
         """Money that crosses an account's edge. Moves within it and opening balances do not."""

@@ -160,7 +160,6 @@ def _load(file: str, plugins: Plugins) -> tuple[list[Any], list[Any], Any, tuple
     with needs_extra("ledger"):
         from beancount import loader
         from beancount.core.data import entry_sortkey
-        from beancount.ops.validation import validate
         from beancount.parser.booking import book
 
     try:
@@ -183,7 +182,20 @@ def _load(file: str, plugins: Plugins) -> tuple[list[Any], list[Any], Any, tuple
         entries, errors = loader.run_transformations(booked, errors + booking_errors, options, None)
     finally:
         sys.path[:], sys.dont_write_bytecode = before
-    return entries, errors + validate(entries, options), options, names
+    return entries, errors + _validate(entries, options), options, names
+
+
+def _validate(entries: list[Any], options: Any) -> list[Any]:
+    """Beancount's checks. The slowest, that each transaction balances, skips the plain ones."""
+    from beancount.ops.validation import VALIDATIONS, validate_check_transaction_balances
+
+    def plainly_balances(entry: Any) -> bool:
+        legs = getattr(entry, "postings", ())
+        plain = all(p.cost is p.price is None and p.units[1] == legs[0].units[1] for p in legs)
+        return plain and not sum(p.units.number for p in legs)
+
+    chosen = {validate_check_transaction_balances: [e for e in entries if not plainly_balances(e)]}
+    return [error for check in VALIDATIONS for error in check(chosen.get(check, entries), options)]
 
 
 def _is_safe(name: str, setting: str | None) -> bool:

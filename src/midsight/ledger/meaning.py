@@ -72,11 +72,14 @@ class _Judge:
         return sorted((a for a in self.roots if parent(a) == account), key=self.best.__getitem__)
 
     def same(self, account: str) -> bool:
+        children = self.below(account)[:_CANDIDATES]
         return (
             max(self.part(account)) >= _POSSIBLE
             and self._mutual(account)
             # A doctor is not all of Medical, if that holds Chemist.
-            and all(self.part(child)[1] >= _ENTAILED for child in self.below(account)[:_CANDIDATES])
+            and all(self.part(child)[1] >= _ENTAILED for child in children)
+            # Nor is it Medical, if that is only Medical:Insurance.
+            and (len(children) != 1 or self.part(children[0])[0] >= _POSSIBLE)
         )
 
     def one_kind(self, account: str) -> bool:

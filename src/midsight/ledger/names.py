@@ -11,7 +11,7 @@ from beancount.core.account import leaf, parent, parents
 from midsight.core.errors import ModelError
 from midsight.ledger.bql import either, under
 from midsight.ledger.catalog import FUNDS, Catalog
-from midsight.ledger.grammar import GRAMMAR
+from midsight.ledger.grammar import GRAMMAR, THINGS
 from midsight.ledger.question import Phrase
 from midsight.ledger.terms import humps, term, terms
 
@@ -93,9 +93,16 @@ class Names(Catalog):
         keys = self.keys(phrase.words)
         accounts, held = self.spelled(keys, roots), self._held(keys)
         if held and set(roots) == {"income"}:  # a dividend is paid in money
-            return accounts or self._mentions(keys)
+            return accounts or self._mentions(phrase, keys)
         payee, starting = self._payees(phrase, keys)
-        if phrase.lead == "at" and (payee or starting) and not set(roots) <= set(FUNDS):
+        if set(roots) <= set(FUNDS):
+            # Leave or an allowance is seldom meant if money goes by the same name.
+            counted = accounts and all(self.not_money(name.accounts) for name in accounts)
+            if counted and (funded := self._funded(keys)):
+                return funded
+            if phrase.lead not in _PARTIES:  # a payee has no balance
+                payee, starting = [], []
+        elif phrase.lead == "at" and not _vague(payee + starting):
             return payee or starting
         side = self.spelled(keys, (*FUNDS, "income"))
         cards = side if phrase.lead in ("on", "with", "using") and self.is_card(side) else []
@@ -107,10 +114,19 @@ class Names(Catalog):
             return starting + cards or side
         meant = self._synonyms(phrase, roots)
         if starting:
-            return meant + starting + held + self._mentions(keys)
+            return meant + starting + held + self._mentions(phrase, keys)
         if held or not _vague(meant):
             return meant + held
-        return side or self._mentions(keys) + meant
+        return side or self._mentions(phrase, keys) + meant
+
+    def _funded(self, keys: Sequence[str]) -> list[Name]:
+        """The savings into which income of that name is paid, as Match401k is into a 401k."""
+        income = {a for name in self.spelled(keys, ["income"]) for a in name.accounts}
+        pairs = ({p.account for p in e.postings} for e in self.transactions if len(e.postings) == 2)
+        paid = {a for pair in pairs if pair & income for a in pair - income - self.spending}
+        saved = (a for a in paid if self.root(a) == "assets" and not self.not_money([a]))
+        whole = {a.removesuffix(":Cash") if a.count(":") > 1 else a for a in saved}
+        return _each_and_all([self.named([account]) for account in sorted(whole)])
 
     def _synonyms(self, phrase: Phrase, roots: Collection[str]) -> list[Name]:
         # The words after "with" name company, and those just after "spend" a place or a manner.
@@ -181,9 +197,13 @@ class Names(Catalog):
         if self.root(first) not in FUNDS:
             whole = len(accounts) > 1 or term(head) in keys or head.lower() in GRAMMAR
             return "" if whole else f"{first} may be only a part of what was asked about."
+        return self.not_money(accounts)
+
+    def not_money(self, accounts: Sequence[str]) -> str:
+        """A doubt, where the accounts count only what has no price, such as hours of leave."""
         units = set().union(*(self.units.get(account, self.money) for account in accounts))
-        if units.isdisjoint(self.valued):
-            return f"{first} counts {min(units)}, which is not money. Name the account."
+        if units and units.isdisjoint(self.valued):
+            return f"{accounts[0]} counts {min(units)}, which is not money. Name the account."
         return ""
 
     def named(self, accounts: Sequence[str], doubt: str = "") -> Name:
@@ -210,12 +230,20 @@ class Names(Catalog):
             whole += [payee for payee in longer if self.payees[payee] & uses]
             note = next((f" (not {payee})" for payee in longer if payee not in whole), "")
             return [self._payee(phrase, whole, note)], []
-        starting = _each_and_all([self._payee(phrase, group) for group in brands.values()])
-        if phrase.lead == "in":  # Boston Market is not Boston
-            starting = [replace(name, doubt=UNTAGGED) for name in starting]
-        return [], starting
+        doubt = UNTAGGED if phrase.lead == "in" else ""  # Boston Market is not Boston
+        if brands and self._is_kind(phrase, self.starts[key]):
+            doubt = f"{str(phrase)!r} may be a kind of payee, and not the name of one."
+        starting = [self._payee(phrase, group) for group in brands.values()]
+        return [], [replace(name, doubt=doubt) for name in _each_and_all(starting)]
 
-    def _uses(self, payees: Sequence[str]) -> set[str]:
+    def _is_kind(self, phrase: Phrase, payees: set[str]) -> bool:
+        """Cafe Modagor is not all "cafes", nor the one "cafe" if Franklin Cafe sells the same."""
+        key, uses = term(phrase.words[-1]), self._uses(payees)
+        alike = (terms(p)[1:] for p in self.payees.keys() - payees if self.payees[p] & uses)
+        shared = len(phrase.words) == 1 and any(key in words for words in alike)
+        return shared or _plural_of(phrase, payees)
+
+    def _uses(self, payees: Collection[str]) -> set[str]:
         return set().union(*(self.payees[payee] for payee in payees))
 
     def _payee(self, phrase: Phrase, payees: Sequence[str], note: str = "") -> Name:
@@ -230,12 +258,17 @@ class Names(Catalog):
         label = f"the payee {' + '.join(shown)}{note}"
         return Name("payer" if employer else "payee", label, condition, steady=steady)
 
-    def _mentions(self, keys: Sequence[str]) -> list[Name]:
+    def _mentions(self, phrase: Phrase, keys: Sequence[str]) -> list[Name]:
         """Entries with the words in a payee or narration, or else as a link or in metadata."""
         if all(key in self.spellings for key in keys):
             spelled = [self.spellings[key] for key in keys]
             condition = " AND ".join(rf"description ~ '\b{either(ways)}\b'" for ways in spelled)
-            return [Name("words", f"entries that say {' '.join(map(min, spelled))!r}", condition)]
+            said = " ".join(map(min, spelled))
+            # Few bills say "bill", and a friend may be called so.
+            general = set(map(term, THINGS)).issuperset(keys) and phrase.lead != "with"
+            general |= phrase.lead == "at" and _plural_of(phrase, spelled[-1])
+            doubt = f"Not every such entry need say {said!r}. Name an account or a payee." * general
+            return [Name("words", f"entries that say {said!r}", condition, doubt=doubt)]
         labels: dict[str, str] = {}
         for entry in self.transactions:
             labels |= {link: f"{link!r} IN links" for link in entry.links}
@@ -245,6 +278,14 @@ class Names(Catalog):
                         labels[text] = f"str(any_meta({key!r})) ~ '^{either([text])}$'"
         hits = (text for text in sorted(labels) if set(keys) <= set(terms(text)))
         return [Name("words", f"entries marked {text!r}", labels[text]) for text in hits]
+
+
+def _plural_of(phrase: Phrase, texts: Collection[str]) -> bool:
+    """Whether it ends in an s that the texts lack."""
+    word = phrase.words[-1].lower()
+    return bool(re.search(r"\ws$", word)) and word not in re.sub(
+        "['’]", "", " ".join(texts).lower()
+    )
 
 
 def _spells(keys: Sequence[str], *accounts: str) -> bool:

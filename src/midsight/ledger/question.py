@@ -114,6 +114,7 @@ def _cues(shape: str, linked: int) -> set[str]:
     if beyond := [word for word in words if word in grammar.BEYOND] + spare_links:
         raise Declined(f"{beyond[0]!r} asks for more than one sum or look-up.")
     cues = {CUES[word] for word in words if word in CUES}
+    cues |= {"total"} if "sum" in cues else set()
     # In "how much did I get when I sold it", no date is asked for.
     return cues - {"when"} if "how much" in shape else cues
 

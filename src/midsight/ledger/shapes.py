@@ -144,10 +144,12 @@ class Shapes:
         noun, size, cues = found.noun, self.question.size, self.question.cues
         if "count" in cues or ("many" in cues and "units" not in cues):
             return self._count(found, where)
-        if self.pick in ("largest", "smallest"):
-            return self._by_size(found, where)
         if self.pick:
-            return self._by_date(found, where, self.pick)
+            by_size = self.pick in ("largest", "smallest")
+            some = (
+                self._by_size(found, where) if by_size else self._by_date(found, where, self.pick)
+            )
+            return _summed(some, noun) if self.question.count > 1 and "sum" in cues else some
         one = "present" in cues or (cues & {"bill", "payment"} and "spend" not in cues)
         habit = one and self.question.period == Period() and not cues & {"total", "many", "when"}
         if not size and (habit or "monthly" in cues):  # "what is my rent"
@@ -161,8 +163,7 @@ class Shapes:
         if cues & {"when", "which"} or size[:1] == "=" or found.apart or (size and "entry" in cues):
             doubt = "Say which entry." if "which" in cues and not (size or "entry" in cues) else ""
             return Reading(self._text("each entry"), f"{each} ORDER BY date DESC", doubt)
-        query = f"SELECT sum({noun}) AS {noun} FROM ({each})"
-        return Reading(self._text(f"the total {noun}"), query) if size else None
+        return _summed(Reading(self._text("the entries"), each), noun) if size else None
 
     def _each(self, found: Postings, where: str, positive: bool, columns: str = "") -> str:
         """A row for each entry of the size that was asked for."""
@@ -209,6 +210,11 @@ class Shapes:
         days = f"{self._each(found, where, bills, 'date')} {order} LIMIT {self.question.count}"
         each = self._each(found, f"{where} AND date IN ({days})", bills)
         return Reading(self._picked(pick), f"{each} {order}")
+
+
+def _summed(entries: Reading, noun: str) -> Reading:
+    query = f"SELECT sum({noun}) AS {noun} FROM ({entries.query})"
+    return replace(entries, text=f"the total of {entries.text}", query=query)
 
 
 def _split(amount: str) -> tuple[str, str]:

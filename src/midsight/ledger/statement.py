@@ -14,7 +14,7 @@ from midsight.ledger.balances import Column, best_fit
 from midsight.ledger.table import Table, read_table
 from midsight.ledger.terms import folded
 
-_FRACTION = re.compile(r"\W*\d+(?:[ ,.']\d{3})*[.,]\d+(?:[Ee][-+]?\d+)?\W*")
+_AMOUNT = re.compile(r"\W*\d+(?:[ ,.']\d{3})*[.,]\d+(?:[Ee][-+]?\d+)?\W*|[-−]\W?\d[\d ,.']*")
 """A cell that is meant as an amount, unlike a date or a reference number."""
 
 
@@ -136,7 +136,8 @@ def _checked(
     table: Table, amounts: list[Decimal], mark: str | None, given: dict[str, str], notes: list[str]
 ) -> Column:
     """The amounts as a running balance shows them to be. Adds to `notes` what it changed."""
-    numbers = _spare_numbers(table, mark, notes)
+    numbers, unread = _spare_numbers(table, mark)
+    notes += [f"The numbers in {title} were not used: {why}" for title, why in unread.items()]
     own, fee, balance = (table.title(role) for role in (table.money[0], "fee", "balance"))
     if fee in numbers and "fee" in given:
         amounts = [a - abs(f or Decimal(0)) for a, f in zip(amounts, numbers.pop(fee), strict=True)]
@@ -148,6 +149,12 @@ def _checked(
         notes += [f"The running balance in {fit.balance} shows that {fit.note}."] * bool(fit.note)
         notes += [f"The running balance does not follow on line {listed(lines)}."] * bool(lines)
         return _signed(table, amounts, fit.amounts) if fit.unsettled else fit.amounts
+    rival = next((title for title in unread if title not in map(table.title, table.places)), "")
+    if rival and table.money == ["amount"] and "amount" not in given:
+        raise InputError(
+            f"{unread[rival]} Or, if the amounts are in {own} and not in {rival}, pass --columns "
+            f"amount={table.places['amount'][0] + 1}."
+        )
     if fit and balance in numbers:
         raise InputError(
             f"{table.name}:{lines[0]}: the amounts do not add up to the balance in {balance}. Name "
@@ -163,24 +170,25 @@ def _checked(
     return amounts
 
 
-def _spare_numbers(table: Table, mark: str | None, notes: list[str]) -> dict[str, Column]:
-    """The other columns of numbers. One that cannot be read may be the amount, so it is noted."""
+def _spare_numbers(table: Table, mark: str | None) -> tuple[dict[str, Column], dict[str, str]]:
+    """The other columns of numbers, and the fault in each that cannot be read."""
     numbers: dict[str, Column] = {}
+    unread = {}
     for title, texts in table.spare.items():
         column = [(line, text) for (line, _), text in zip(table.rows, texts, strict=True)]
         filled = [(line, text) for line, text in column if text.strip("-–")]
         try:
             values = cells.read_column(filled, "amount", mark, table.name)
         except InputError as error:
-            if any(_FRACTION.fullmatch(text) for text in texts):
+            if any(map(_AMOUNT.fullmatch, texts)):
                 if title == table.title("fee"):
                     raise
-                notes.append(f"The numbers in {title} were not used: {error}")
+                unread[title] = str(error)
             continue
         if any(values):
             read = dict(zip(dict(filled), values, strict=True))
             numbers[title] = [read.get(line) for line, _ in column]
-    return numbers
+    return numbers, unread
 
 
 def _signed(table: Table, amounts: list[Decimal], signed: Column) -> Column:
