@@ -100,8 +100,6 @@ class Names(Catalog):
             counted = accounts and all(self.not_money(name.accounts) for name in accounts)
             if counted and (funded := self._funded(keys)):
                 return funded
-            if phrase.lead not in _PARTIES:  # a payee has no balance
-                payee, starting = [], []
         elif phrase.lead == "at" and not _vague(payee + starting):
             return payee or starting
         side = self.spelled(keys, (*FUNDS, "income"))
