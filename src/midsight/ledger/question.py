@@ -213,7 +213,9 @@ def _phrases(words: list[str], keys: list[str], spans: list[slice]) -> list[Phra
     end = 0
     for span in spans:
         gap = [key for key in keys[end : span.start] if key not in FILLERS]
-        phrase = Phrase(tuple(words[span]), _lead(gap))
+        # What names a trip is a place, as it is after "in".
+        place = "trip" in map(CUES.get, [*gap[-2:], *keys[span.stop :][:1]])
+        phrase = Phrase(tuple(words[span]), "in" if place else _lead(gap))
         links = [key for key in gap if key not in LEADS | THINGS]
         if phrases and span.start == end:
             last = phrases.pop()
