@@ -190,7 +190,7 @@ def _validate(entries: list[Any], options: Any) -> list[Any]:
     from beancount.ops.validation import VALIDATIONS, validate_check_transaction_balances
 
     def plainly_balances(entry: Any) -> bool:
-        legs = getattr(entry, "postings", ())
+        legs: list[Any] = getattr(entry, "postings", [])
         plain = all(p.cost is p.price is None and p.units[1] == legs[0].units[1] for p in legs)
         return plain and not sum(p.units.number for p in legs)
 
