@@ -48,6 +48,15 @@ def test_known_replies(row):
         ("Es ist nicht K70.", None),
         ("Es ist K70.", 1),
         ("K70. L71.", None),
+        ("Any berth except K70.", None),
+        ("Anywhere but K70.", None),
+        ("It is unclear whether the answer is K70.", None),
+        ("It is unclear whether it is K70 or L71.", 0),
+        ("Is it K70? No.", None),
+        ("Is it K70? Yes, it is K70.", 1),
+        ("If I am not mistaken, K70.", 1),
+        ("None other than K70.", 1),
+        ("Nothing but K70.", 1),
     ],
 )
 def test_a_mention_is_not_an_answer(reply, expected):
@@ -82,6 +91,21 @@ def test_a_walk_through_the_documents_is_graded_alike_in_every_order(form, endin
         ("3 April 2020", "2020", None),
         ("2020", "3 April 2020", 1),
         ("one", "1", 1),
+        ("12", "It is on page 12.", None),
+        ("12", "See section 12 of the guide.", None),
+        ("12", "12% of them", None),
+        ("12", "12, as page 12 says.", 1),
+        ("12", "The document gives 12.", 1),
+        ("12", "A dozen.", 1),
+        ("12", "two dozen", 0),
+        ("6", "half a dozen", 1),
+        ("120", "a hundred and twenty", 1),
+        ("1 million", "half a million", 0),
+        ("-20", "minus twenty", 1),
+        ("-$5 million", "negative $5 million", 1),
+        ("20", "minus 20", 0),
+        ("5", "plus or minus 5", None),
+        ("Who Goes There?", "Who Goes There?", 1),
     ],
 )
 def test_other_forms_are_right_wrong_or_unsure(answer, reply, expected):
@@ -119,6 +143,19 @@ def test_generated_questions_are_always_settled(task):
         assert score(f"It is not {example.answers[0]}.", example) == 0
 
 
+@pytest.mark.parametrize(
+    ("question", "gold", "reply"),
+    [
+        ("What share left?", "In May, 12% left.", "12% of them"),
+        ("What percentage left?", "Left | 12", "12% of them"),
+        ("On which page is the map?", "Map: 12", "It is on page 12."),
+        ("How many leave if it rains?", "In rain, 12 leave.", "If it rains 12 leave."),
+    ],
+)
+def test_what_the_question_or_the_gold_says_raises_no_doubt(question, gold, reply):
+    assert score(reply, Example(question, as_documents([gold]), ("12",), (0,))) == 1
+
+
 def test_a_list_with_a_rival_in_it_is_wrong():
     example = Example("Which berths?", FERRIES, ("K70", "L71"), (0, 1), match="all")
     assert [score(r, example) for r in ("L71 and K70", "K70", "K70, L71, M72")] == [1, 0, 0]
@@ -149,6 +186,7 @@ def test_meaning_counts_and_wording_does_not(a, b, same):
 def test_any_text_gets_a_grade():
     rng = Random(0)
     words = "K70 L71 not or and Document answer so May 河 七 yes no one million A The Ann Lee first"
+    words += " minus dozen except ?"
     marks = ", . : ( ) [1] 1 3. 2020 $ % - ² ٣ 1/2/2020 12:30"
     pieces = [*words.split(), *marks.split(), "\n"]
 

@@ -23,6 +23,13 @@ MARKS = [
     ("analysis", "assistantfinal"),
     ("<|channel>thought\n", "<channel|>"),
     ("Here is my thought process:", "Here is my response:"),
+    ("Thinking...\n", "\n...done thinking.\n"),
+]
+BLOCKS = [
+    ('<details type="reasoning" done="true">\n<summary>Thought</summary>', "</details>"),
+    ("```thinking\n", "\n```\n"),
+    ("````Reasoning\n```\ncode\n```\n", "\n````\n"),
+    ("```thinking\n```python\ncode\n```\n", "\n```\n"),
 ]
 
 
@@ -32,6 +39,13 @@ def test_only_what_follows_the_reasoning_is_the_answer(opener, closer):
     assert final_answer(f"Paris?{closer} Rome") == "Rome"
     assert final_answer(f"{opener}Paris?") is None
     assert final_answer("Paris?", opened=True) is None
+
+
+@pytest.mark.parametrize(("opener", "closer"), BLOCKS)
+def test_a_block_is_reasoning_only_where_it_is_marked_so(opener, closer):
+    answer = "<details>Rome</details>\n```text\nRome\n```"
+    assert final_answer(f"{opener}Paris?{closer}{answer}") == answer
+    assert final_answer(f"{opener}Paris?") is None
 
 
 @pytest.mark.parametrize("text", ["a < b <c", "analysis of the soil", "<b>Rome</b>", "[reason]"])
@@ -47,7 +61,8 @@ def test_streamed_text_is_always_the_start_of_the_answer():
     rng = random.Random(0)
     for _ in range(300):
         thought, answer = ("".join(rng.choices("ab <>/\n", k=rng.randrange(9))) for _ in range(2))
-        (opener, closer), opened = rng.choice(MARKS), rng.random() < 0.3
+        (opener, closer), opened = rng.choice(MARKS + BLOCKS), rng.random() < 0.3
+        opened &= (opener, closer) in MARKS
         content = f"{opener * (not opened)}X{thought}{closer}{answer}"
         assert final_answer(content) == answer.strip()
         for size in range(len(content) + 1):

@@ -4,7 +4,7 @@ import re
 
 from midsight.core.types import Example
 from midsight.grading.context import Context, context_of
-from midsight.grading.marking import marked
+from midsight.grading.marking import in_doubt, marked
 from midsight.grading.reference import Reference
 from midsight.grading.rivals import CANDIDATE, LIST, any_of, decide
 from midsight.grading.statements import (
@@ -38,7 +38,8 @@ def _gives_answer(reply: str, example: Example, context: Context) -> bool | None
     references = [Reference(answer, context) for answer in example.answers]
     cited = any(re.search(r"S\(?n", kinds(reference.terms)) for reference in references)
     terms = said(reply, context.language, cited)
-    return any_of(_grade(reference, references, terms) for reference in references)
+    grades = ((reference, _grade(reference, references, terms)) for reference in references)
+    return any_of(None if right and in_doubt(r, terms) else right for r, right in grades)
 
 
 def gives_every_answer(reply: str, example: Example) -> bool | None:

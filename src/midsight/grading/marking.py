@@ -12,11 +12,12 @@ import re
 from midsight.grading.context import NAME
 from midsight.grading.overlap import opposes, overlap
 from midsight.grading.reference import Reference
-from midsight.grading.statements import CONTENT, Terms, spans
+from midsight.grading.statements import CONTENT, Terms, keys, spans
 from midsight.text.languages import Kind
 from midsight.text.reading import kinds
 
 CLAUSE = ".,:;()<>"
+_OPEN = re.compile(r"\b(?:whether|if|except|other than|apart from|(?:any|every)\w+ but)\b")
 
 
 def marked(reference: Reference, others: list[Reference], terms: Terms) -> str | bool | None:
@@ -64,6 +65,37 @@ def marked(reference: Reference, others: list[Reference], terms: Terms) -> str |
     if re.search("!w?<[fq]*R", row):  # "I cannot confirm that it is"
         row = re.sub(r"(!w?<[fq]*)(R+)", lambda found: found[1] + "?" * len(found[2]), row)
     return _without_denied(row, "!" in kinds(context.question))
+
+
+def in_doubt(reference: Reference, terms: Terms) -> bool:
+    """Whether the reply names the reference, but nowhere plainly asserts it."""
+    row, context = kinds(terms), reference.context
+    own = " ".join([context.example.question, *(term.text for term in reference.terms)]).lower()
+
+    def doubted(place: slice) -> bool:
+        start = max(row.rfind(end, 0, place.start) for end in ".,;)") + 1
+        opener = _OPEN.search(" ".join(term.text for term in terms[start : place.start]))
+        end = row.find(".", place.stop)
+        asks = end >= 0 and terms[end].text == "?" and "." not in kinds(reference.terms)
+        stray = reference.shapes == {Kind.NUMBER} and _is_stray(reference, terms, place)
+        return asks or stray or bool(opener and opener[0] not in _OPEN.findall(own))
+
+    return set(map(doubted, reference.places(terms))) == {True}
+
+
+def _is_stray(reference: Reference, terms: Terms, place: slice) -> bool:
+    """Whether a bare number is of something that neither the question nor the gold speaks of."""
+    context, at = reference.context, place.start
+    if place.stop - at > 1 or reference.specifics[0].units or context.example.match == "number":
+        return False
+    if "concentr-percent" in terms[at].units:
+        gold = (term for number in reference.homes for term in context.documents[number])
+        alike = any((t.key, t.units) == (terms[at].key, terms[at].units) for t in gold)
+        return not (alike or re.search("(?i)%|per ?cent", context.example.question))
+    near = terms[max(at - 2, 0) : at + 2]
+    labelled = kinds(terms[max(at - 2, 0) : at]) != "Sw" and kinds(terms[at - 1 : at]) == "w"
+    known = (keys(near) - reference.keys) & (context.asked | reference.at_home)
+    return labelled and not (known or terms[at].units)  # "on page 12"
 
 
 def _without_denied(row: str, question_negates: bool) -> str:

@@ -42,6 +42,8 @@ _GROUPED = {
     True: re.compile(r"-?(?:\d{1,3}(?:\.\d{3})+|\d+)(?:,\d+)?"),
 }
 _ORDINAL_ENDINGS = frozenset({"st", "nd", "rd", "th", "er", "eme", "o"})
+_A_SCALE = re.compile(r"(?i)\b(half )?a (?=(?:dozen|hundred|thousand|[mb]illion)\b)")
+_ONLY = re.compile(r"(?i)\bno(?:ne|[ -]one|body|thing|(?= other)) (?:other than|but|except)\b")
 _MONTH = "m"
 # In a row of kinds where a day is n or o, and a year is y.
 _DATE = re.compile(r"[no]\.?f?m(?:[.,f]?y)?|m\.?f?[no](?:,?y)?|m[.,f]?y")
@@ -80,6 +82,7 @@ class _Reading:
         text = unicodedata.normalize("NFKC", text).replace("−", "-").replace("–", "-")
         text = re.sub(r"(?i)(?:\b(?:ca|wo)|(?<=[a-z]))n['’]t\b", " not", text)
         text = re.sub(r"(?<![\w-])-([$€£¥])", r"\1-", text).replace("per cent", "percent")
+        text = _ONLY.sub("only", _A_SCALE.sub(lambda a: "0.5 " if a[1] else "one ", text))
         if language.endings:
             text = re.sub(rf"\B(?:{language.endings.replace(' ', '|')}){{1,4}}\b", "", text)
             text = re.sub(r"(?<=\d)(?=[^\W\da-zA-Z])", " ", text)  # a counter, too
@@ -94,7 +97,7 @@ class _Reading:
         months: dict[int, int] = {}
         at = 0
         while at < len(self.found):
-            size, term = self._amount(at) or self._other(at)
+            size, term = self._negative(at) or self._amount(at) or self._other(at)
             if term and term.kind in (Kind.WORD, Kind.FUNCTION):
                 length, month = self.lexicon.months.at(self.pieces, at)
                 if month and length == size and (term.capital or term.kind is Kind.WORD):
@@ -102,6 +105,14 @@ class _Reading:
             terms += [term] if term else []
             at += size
         return _with_dates(terms, months) if months else terms
+
+    def _negative(self, at: int) -> tuple[int, Term] | None:
+        """Not in "30 minus 20", nor in "plus or minus 5"."""
+        if self.pieces[at] not in ("minus", "negative") or at + 1 == len(self.pieces):
+            return None
+        between = at and (self._digits(at - 1) or self.pieces[at - 1] in ("plus", "or"))
+        found = None if between else self._amount(at + 1)
+        return (found[0] + 1, _times(found[1], -1)) if found and found[1].values else None
 
     def _amount(self, start: int) -> tuple[int, Term] | None:
         """A number with its scale, and with its currency or unit on either side."""
@@ -112,6 +123,8 @@ class _Reading:
         if term is None:
             return None
         at = start + before + size
+        if term.values and self.pieces[at : at + 1] == ["dozen"]:
+            term, at = _times(term, 12), at + 1
         if term.kind is Kind.NUMBER:
             size, power = self.lexicon.scales.at(self.pieces, at)
             if power and (currency or self.pieces[at] != "m"):  # 5 m is a length; $5 m is not
@@ -248,6 +261,12 @@ def _number(kind: Kind, text: str, values: Sequence[Decimal]) -> Term:
 def _scaled(term: Term, power: int) -> Term:
     values = [value.scaleb(power) for value in term.values if isinstance(value, Decimal)]
     return replace(_number(term.kind, term.text, values), power=power)
+
+
+def _times(term: Term, factor: int) -> Term:
+    values = [value * factor for value in term.values if isinstance(value, Decimal)]
+    number = _number(Kind.NUMBER, f"{values[0]:f}", values)
+    return replace(number, units=term.units, power=term.power)
 
 
 def _days(text: str, day_first: bool) -> list[Day]:

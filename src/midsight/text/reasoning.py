@@ -22,15 +22,27 @@ _PAIRS = (
     (r"\A\s{0,9}Here is my thought process:", r"Here is my response:"),  # Granite 3.2
     (r"\A\s{0,9}Here are my reasoning steps:", r"\[BEGIN FINAL RESPONSE\]"),  # Apriel
     (r"\A\s{0,9}## Thinking\n", r"## Final Response\n"),  # HuatuoGPT-o1
+    (r"\A\s{0,9}Thinking\.\.\.\r?\n", r"\.\.\.done thinking\."),  # Ollama
+)
+# These close as any other block does, so the closer counts only after its own opener.
+_BLOCK = (
+    rf"(?is:<details\b[^<>]{{0,200}}type=.?{_THINKING}\b[^<>]{{0,200}}>"
+    r".*?(?:(?P<shut></details>)|\Z)"
+    rf"|(?P<fence>`{{3,9}}) ?{_THINKING}\s"
+    r"(?:```\w+\n.*?```|.)*?(?:(?P<ends>(?P=fence))(?!\w+\n)|\Z))"
 )
 _OPENERS, _CLOSERS = ("|".join(marks) for marks in zip(*_PAIRS, strict=True))
-_MARK = re.compile(rf"(?P<tag>{_TAG})|{_OPENERS}|(?P<closer>{_CLOSERS}|<\|content\|>)")
+_MARK = re.compile(rf"(?P<tag>{_TAG})|{_BLOCK}|{_OPENERS}|(?P<closer>{_CLOSERS}|<\|content\|>)")
 _CONTROL = re.compile(r"<\|start\|>assistant|<\|\w{1,30}\|>|\[END FINAL RESPONSE\]")
-_HALF_A_MARK = re.compile(r"(?:<\|channel\|>[^>]{0,60}|[<◁][\w/|:]{0,30}|\[[A-Za-z/ ]{0,20})\Z")
+_HALF_A_MARK = re.compile(
+    r"(?:<\|channel\|>[^>]{0,60}|<details[^>]{0,400}|[<◁][\w/|:]{0,30}|\[[A-Za-z/ ]{0,20}"
+    r"|`{3,9} ?\w{0,12}|``?)\Z"
+)
 _PLAIN_OPENERS = (
     "analysis",
     "thought\n",
     "## Thinking\n",
+    "Thinking...\n",
     "Here is my thought process:",
     "Here are my reasoning steps:",
 )
@@ -70,3 +82,5 @@ def _marks(text: str) -> Iterator[tuple[re.Match[str], bool]]:
     for mark in _MARK.finditer(text):
         tag = (mark["tag"] or "").lower()
         yield mark, bool(mark["closer"]) or "/" in tag or "end" in tag
+        if mark["shut"] or mark["ends"]:
+            yield mark, True
