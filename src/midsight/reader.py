@@ -13,6 +13,7 @@ from midsight.core.profile import DEFAULT_FIX, Profile
 from midsight.core.prompt import Prompt, Template, TemplateLike, as_template
 from midsight.core.types import DocumentLike, TurnLike, as_documents, as_history, check_text
 from midsight.fixes.base import FixLike, Plan, Stack
+from midsight.fixes.first import cap_of
 from midsight.fixes.registry import as_fix
 from midsight.fixes.room import best_that_fit
 from midsight.scorers.base import Case, Order, Scorer
@@ -143,7 +144,7 @@ class Reader:
             raise InputError(f"The fix {stack} edits the model while it answers. Use `answer`.")
         case = self.case(question, documents, prior, history)
         scorer = stack.scorers[0] if stack.scorers else self.scorer(options.get("scorer"))
-        plan = stack.plan(case, self._within(case, scorer, budget))
+        plan = stack.plan(case, self._within(case, stack, scorer, budget))
         return Layout(list(plan.order), _dropped(case, plan), str(stack), _rank(case, scorer))
 
     def answer(
@@ -166,7 +167,7 @@ class Reader:
         stack = self.fix(fix, **options)
         case = self.case(question, documents, prior, history)
         ranker = stack.scorers[0] if stack.scorers else self.scorer(options.get("scorer"))
-        plan = stack.plan(case, self._within(case, ranker, budget))
+        plan = stack.plan(case, self._within(case, stack, ranker, budget))
         if fix is None and self.window:
             plan = self._in_window(case, ranker, plan, self.window - self._limit(max_new_tokens))
         (reply,) = self.reply(case, [plan], max_new_tokens=max_new_tokens, on_text=on_text)
@@ -272,8 +273,8 @@ class Reader:
             )
         return self.model.complete(requests, limit, on_text=on_text)
 
-    def _within(self, case: Case, scorer: Scorer, budget: int | None) -> Order:
-        given = tuple(range(len(case.documents)))
+    def _within(self, case: Case, stack: Stack, scorer: Scorer, budget: int | None) -> Order:
+        given = tuple(range(len(case.documents)))[: cap_of(stack)]
         if budget is None:
             return given
         if not isinstance(budget, int) or budget < 1:
@@ -283,7 +284,7 @@ class Reader:
         if given and not kept:
             raise InputError(
                 f"No document fits the budget of {budget:,} tokens: the shortest has "
-                f"{min(sizes):,}. Raise the budget, or split the documents."
+                f"{min(sizes[: len(given)]):,}. Raise the budget, or split the documents."
             )
         return kept
 

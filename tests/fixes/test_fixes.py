@@ -145,6 +145,13 @@ def test_a_budget_keeps_the_best_that_fit(reader):
             reader.answer(QUESTION, DOCUMENTS, budget=wrong)
 
 
+def test_a_budget_chooses_among_the_documents_that_first_keeps(reader):
+    documents = ["1 mill", "2 mill", "8 mill", "9 mill"]
+    options = {"budget": reader.count_tokens(documents[0]), "scorer": Written()}
+    for call in (reader.arrange, reader.answer):
+        assert call(QUESTION, documents, "first:keep=2+reorder", **options).sources == [1]
+
+
 def test_earlier_turns_reach_the_prompt_and_the_scorer(reader):
     history = [
         {"role": "user", "content": "Which river is it?"},

@@ -149,6 +149,31 @@ def test_too_few_questions_change_nothing_and_more_extend_the_run(tmp_path):
     assert not [p for p in before & set(model.prompts) if p.startswith("Answer")]
 
 
+@pytest.mark.parametrize(
+    ("fix", "documents"),
+    [
+        ("first:keep=3+reorder:scorer=bm25", 3),
+        ("first:keep=4", 4),
+        ("first:keep=10", 10),
+        ("first:keep=20", 10),
+        ("reorder:scorer=bm25+first:keep=3", 10),
+    ],
+)
+def test_too_few_questions_keep_the_profiles_cap(tmp_path, fix, documents):
+    model = Simulated(reading(99))
+    model.reader = replace(model.reader, profile=Profile(MODEL, scorer="bm25", fix=fix))
+    advice = model.tune(tmp_path, boxes(8))["advice"]
+    assert f"keep sending {documents} documents" in advice["headline"]
+    assert model.reader.fix(Profile.load(tmp_path / "profile.json").fix) == model.reader.fix()
+
+
+def test_a_cap_that_loses_answers_is_raised(tmp_path):
+    model = Simulated()
+    model.reader = replace(model.reader, profile=Profile(MODEL, scorer="bm25", fix="first:keep=1"))
+    advice = model.tune(tmp_path, fixes="none")["advice"]
+    assert (advice["status"], advice["method"]) == ("confirmed", "first:keep=3")
+
+
 def test_a_stopped_run_resumes_to_the_same_records(tmp_path):
     def stop(done, total):
         if done == 17:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from midsight.core.errors import InputError
-from midsight.fixes.base import Fix, Plan
+from midsight.fixes.base import Fix, Plan, Stack
 from midsight.scorers.base import Case
 
 
@@ -22,3 +22,8 @@ class First(Fix):
 
     def apply(self, case: Case, plan: Plan) -> Plan:
         return plan.moved(list(range(min(self.keep, len(plan.order)))))
+
+
+def cap_of(stack: Stack) -> int | None:
+    """How many of the retriever's documents `stack` starts from, if not all."""
+    return stack.fixes[0].keep if isinstance(stack.fixes[0], First) else None

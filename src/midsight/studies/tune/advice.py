@@ -145,8 +145,9 @@ class Adviser:
         documents, fix = self.tables.settings[column]
         steps = [self.store.header["settings"]["fixes"][fix]]
         # Nothing is known of more documents than were tried, so only the user's limit cuts those.
-        if documents < self.tables.counts[-1] or self.store.header["notes"]["limited"]:
-            steps = [str(First(keep=documents)), *(step for step in steps if step != PLAIN)]
+        cut = documents < self.tables.counts[-1] or self.store.header["notes"]["limited"]
+        if (keep := documents if cut else self.tables.cap) and keep >= documents:
+            steps = [str(First(keep=keep)), *(step for step in steps if step != PLAIN)]
         cheaper = None if candidate is None else self.tables.settings[candidate]
         return {
             **self.tables.settings[column].json(),

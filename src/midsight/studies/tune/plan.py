@@ -8,7 +8,7 @@ from midsight.core.types import Dataset, Example
 from midsight.data.retrieved import Retrieved
 from midsight.data.tables.downloads import PUBLIC
 from midsight.fixes.base import PLAIN, FixLike, Stack
-from midsight.fixes.first import First
+from midsight.fixes.first import cap_of
 from midsight.fixes.reorder import Reorder
 from midsight.reader import Reader
 from midsight.runs.study import Study
@@ -46,6 +46,7 @@ def plan(
     most = min([longest, *counts])
     usual = [k for k in _USUAL_COUNTS if 1.2 * k <= most] + [most]
     wanted = sorted({min(count, longest) for count in counts}) if len(counts) > 1 else usual
+    wanted = sorted({*wanted, min(cap_of(reader.fix()) or wanted[-1], wanted[-1])})  # today's
     fitting = _fitting(reader, examples, wanted, insist=bool(counts))
     stacks, given = _fixes(reader, fixes)
     if len(settings_of(fitting, list(stacks))) < 2:
@@ -85,15 +86,16 @@ def plan(
 
 def _fixes(reader: Reader, named: Sequence[FixLike] | None) -> tuple[dict[str, Stack], str]:
     """The fixes by label, and the label of the profile's own; `none` if that is not among them."""
-    steps = zip(reader.profile.fix.split("+"), reader.fix().fixes, strict=True)
-    own = "+".join(text for text, fix in steps if not isinstance(fix, First)) or PLAIN
+    own = reader.profile.fix
+    if cap_of(reader.fix()):
+        own = own.partition("+")[2] or PLAIN
     stacks = named_fixes(
         reader, [Reorder.name if own == PLAIN else own] if named is None else named
     )
     for label, stack in stacks.items():
         if needs_tuning(stack):
             raise InputError(f"Give the fix {label} its settings. `midsight audit` finds them.")
-        if any(isinstance(fix, First) for fix in stack.fixes):
+        if cap_of(stack):
             raise InputError(f"--documents says how many to keep. Take `first` out of {label}.")
     return stacks, next((f for f, stack in stacks.items() if stack == reader.fix(own)), PLAIN)
 

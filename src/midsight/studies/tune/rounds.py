@@ -19,7 +19,7 @@ def rounds(
 
     Another metric or margin may take another, and then asks only for the replies that it lacks.
     """
-    tables = Tables(store.header["settings"], store.header["notes"]["given"])
+    tables = Tables(store.header["settings"], store.header["notes"])
     numbers, choosing = range(len(planned.study.units)), tables.trials[CHOOSING]
 
     def units(wanted: range, columns: Iterable[int]) -> dict[int, Unit]:

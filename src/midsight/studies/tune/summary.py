@@ -21,7 +21,7 @@ from midsight.studies.tune.tables import CHOOSING, HELD_OUT, OUTCOMES, Tables
 
 def summarize(store: TuneStore, renew_profile: bool = False) -> Summary:
     grades, notes = Grades(store), store.header["notes"]
-    tables, timing = Tables(grades.settings, notes["given"]), store.kept("timing") or {}
+    tables, timing = Tables(grades.settings, notes), store.kept("timing") or {}
     records.write(store.folder, grades, tables.add)
     tables.usage.update(timing.get("usage", {}))
     margin, choosing = store.kept("margin") or DEFAULT_MARGIN, tables.trials[CHOOSING]

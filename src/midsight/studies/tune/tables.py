@@ -2,7 +2,10 @@
 
 import numpy as np
 
+from midsight.core.profile import Profile
 from midsight.fixes.base import PLAIN
+from midsight.fixes.first import cap_of
+from midsight.fixes.registry import as_fix
 from midsight.grading.metrics import CORRECT
 from midsight.studies.audit.asking import key_of
 from midsight.studies.audit.bounds import Bounds
@@ -10,6 +13,7 @@ from midsight.studies.audit.results import Answer, Asked, Asks
 from midsight.studies.audit.tally import Tally
 from midsight.studies.audit.task import GOLD_ALONE
 from midsight.studies.tune.race import Trials
+from midsight.studies.tune.results import Notes
 from midsight.studies.tune.task import AMONG, Setting, settings_of
 
 CHOOSING, HELD_OUT = slice(0, None, 2), slice(1, None, 2)
@@ -21,12 +25,14 @@ class Tables(Tally):
     """NaN marks what was not asked. Columns are `settings`; those of `lengths` are the gold alone
     and then each of `counts`."""
 
-    def __init__(self, settings: Asks, given: str) -> None:
+    def __init__(self, settings: Asks, notes: Notes) -> None:
         super().__init__(settings["questions"])
         self.counts = settings["documents"]
         self.settings = settings_of(self.counts, list(settings["fixes"]))
-        most = self.counts[-1]
-        self.given = self.settings.index(Setting(most, given if most > 1 else PLAIN))
+        profile = Profile.from_json(notes["profile"])
+        self.cap = cap_of(as_fix(profile.fix, profile.scorer))
+        most = self.cap if self.cap and self.cap in self.counts else self.counts[-1]
+        self.given = self.settings.index(Setting(most, notes["given"] if most > 1 else PLAIN))
         n, width, empty = settings["questions"], len(self.settings), self._empty
         self.trials = Trials(Bounds.of(empty(width)), empty(width), empty(width))
         self.tokens = empty(width)
