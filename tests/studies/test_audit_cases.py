@@ -284,6 +284,15 @@ def test_until_sure_stops_early_and_stays_stopped(how, kind, outcome, tmp_path):
     assert summary["units"] == summary["units_done"] == summary["questions"] <= 40
 
 
+@pytest.mark.parametrize("data", [[*flights(100), {"question": "Unusable?"}], "kv"], ids=len)
+def test_until_sure_starts_with_the_questions_of_a_smaller_run(data, tmp_path):
+    with FakeServer(lambda prompt: "No idea.") as server:
+        audit(server, tmp_path / "a", data, documents=3, questions=6)
+        audit(server, tmp_path / "b", data, documents=3, until_sure=True)
+    a, b = ([*dict.fromkeys(r["question"] for r, _ in prompts(tmp_path / n))] for n in "ab")
+    assert a == b[:6]
+
+
 def test_until_sure_asks_the_deciding_slots_and_resumes_on_the_same_path(tmp_path):
     def stop(done, total):
         if done == 24:

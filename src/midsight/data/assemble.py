@@ -50,10 +50,15 @@ class _Unusable(Exception):
 
 
 def for_study(
-    source: Source, name: str, questions: int | None, documents: int | None, seed: int
+    source: Source,
+    name: str,
+    questions: int | None,
+    documents: int | None,
+    seed: int,
+    shuffled: bool = False,
 ) -> Dataset:
     rows, miner = source.rows, Miner(source, seed)
-    if questions is not None and questions < len(rows):
+    if shuffled or (questions is not None and questions < len(rows)):
         rows = Random(seed).sample(rows, len(rows))
     size = documents or _usual_size(source, miner)
     need, notes = _need(rows), list(source.notes)

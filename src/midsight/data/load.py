@@ -2,8 +2,10 @@
 
 import os
 from dataclasses import replace
+from functools import partial
 from numbers import Integral
 from pathlib import Path
+from random import Random
 from typing import Any
 
 from midsight.core.errors import InputError
@@ -31,6 +33,7 @@ def load_examples(
     columns: Any = None,
     as_given: bool = False,
     retrieved: bool = False,
+    shuffled: bool = False,
     corpus: str | os.PathLike[str] | None = None,
 ) -> Dataset:
     """At most `questions` examples, all with the same number of documents.
@@ -39,6 +42,7 @@ def load_examples(
     set or a generated task, or rows in memory; `corpus` is a folder to plant facts in instead.
     `as_given` keeps every row, in the file's order, with its own documents: for rank and answer.
     `retrieved` keeps the rows with answers, each with its own list whole: for tune.
+    `shuffled` gives even a whole file in the order in which its samples are drawn.
     """
     check_counts(questions, documents)
     if corpus is not None:
@@ -52,13 +56,15 @@ def load_examples(
         return generate(task, questions=questions, documents=documents, seed=seed)
 
     chosen, many = parse_columns(columns), documents is not None and not as_given
-    build = assemble.as_given if as_given else assemble.for_study
+    build = assemble.as_given if as_given else partial(assemble.for_study, shuffled=shuffled)
     if retrieved:
         build, many = as_retrieved, False
     if isinstance(data, Dataset):
         sizes = set() if retrieved else {len(example.documents) for example in data.examples}
         if sizes and (documents is None or sizes == {documents}) and (as_given or len(sizes) == 1):
-            return replace(data, examples=data.examples[:questions])
+            taken = data.examples[:questions]
+            drawn = Random(seed).sample(taken, len(taken)) if shuffled else taken
+            return replace(data, examples=tuple(drawn))
         source = read_records(object_records(data.examples), data.name, {}, many_reports=False)
         source = replace(source, template=data.template, labelled=data.labelled)
         built = build(source, data.name, questions, documents, seed)

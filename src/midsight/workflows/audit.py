@@ -93,10 +93,13 @@ def audit(
         questions += planning.TUNING_QUESTIONS
     size = max(lengths, default=None)
     load = partial(load_examples, data, documents=size, seed=seed, columns=columns, corpus=corpus)
+    # The test of `until_sure` needs the order to be random, and a file may be sorted.
+    load = partial(load, shuffled=until_sure)
     if corpus is not None and data is None and not (plant or dry_run):
         dataset = written_examples(
             reader if writer is None else beside(writer, reader),
             corpus,
+            shuffled=until_sure,
             questions=questions,
             documents=size,
             seed=seed,

@@ -124,12 +124,14 @@ def questions(
     return Written(path, tuple(kept), dict(rejected.most_common()), corpus)
 
 
-def written_examples(writer: Any, folder: str | os.PathLike[str], **options: Any) -> Dataset:
+def written_examples(
+    writer: Any, folder: str | os.PathLike[str], shuffled: bool = False, **options: Any
+) -> Dataset:
     """What `questions` writes with these `options`, ready for a study."""
     written = questions(writer, folder, **options)
     size = len(written.examples[0].documents)
     sample = {name: options[name] for name in ("questions", "seed") if name in options}
-    data = load_examples(written.path, documents=size, **sample)
+    data = load_examples(written.path, documents=size, shuffled=shuffled, **sample)
     notes = (f"{written.account()} They are in {written.path}.", *written.corpus.notes())
     return replace(data, name=written.corpus.folder.resolve().name, notes=(*notes, *data.notes))
 

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Sequence
 from dataclasses import replace
-from random import Random
 from typing import Any, cast, get_args
 
 from midsight.core.errors import InputError
@@ -84,8 +83,6 @@ def plan(
     tuning: list[Example] = []
     if any(map(needs_tuning, stacks.values())):
         examples, tuning = _hold_out(examples)
-    if until_sure:  # the test needs the order to be random, and a file may be sorted
-        Random(seed).shuffle(examples)
     movable = [example for example in examples if not example.pinned]
     most = max(len(example.documents) for example in movable or examples)
     counts = sorted({min(count, most) for count in lengths or [most]})
