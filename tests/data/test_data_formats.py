@@ -219,6 +219,19 @@ def test_any_texts_survive_being_joined_in_a_cell(join):
     assert [*map(texts, load_examples(rows, as_given=True).examples)] == lists
 
 
+def test_single_line_breaks_are_named_with_the_options_that_settle_them():
+    whole = "\n".join(DOCUMENTS)
+    rows = [{"question": Q, "context": whole}]
+    for columns, expected in (
+        (None, [whole]),
+        ("passage=context", [whole]),
+        ("lines=context", list(DOCUMENTS)),
+    ):
+        data = load_examples(rows, columns=columns, as_given=True)
+        assert texts(data.examples[0]) == expected
+        assert any("--columns lines=context" in note for note in data.notes) == (not columns)
+
+
 def test_a_passage_of_several_paragraphs_can_stay_whole():
     whole = "\n\n".join(DOCUMENTS)
     for fields, columns in (

@@ -29,7 +29,7 @@ NAMES = {role: [field_name(name) for name in names.split()] for role, names in _
 LISTS = frozenset(map(field_name, _LISTS.split()))
 
 _ROLES = {name: role for role, names in NAMES.items() for name in names}
-_ROLES |= {"ctx": "documents", "passage": "passage"}
+_ROLES |= {"ctx": "documents", "passage": "passage", "lines": "lines"}
 _NUMBERED = re.compile(r"(?:retrieved)?(?:context|ctx|document|doc|passage|chunk)(\d{1,4})")
 _LIKE_ANSWERS = re.compile(r"answer|expected|truth|target|solution", re.IGNORECASE)
 # What is recorded beside a model's reply: RAGAS's contexts, or the particulars of a call.
@@ -78,9 +78,11 @@ class Columns:
     def __init__(self, present: Collection[str], chosen: Mapping[str, str]) -> None:
         self.present = list(present)
         """The file's own names for its fields, and the paths to those one level down."""
-        self.chosen = {"documents" if r == "passage" else r: name for r, name in chosen.items()}
+        self.chosen = {r if r in NAMES else "documents": name for r, name in chosen.items()}
         self.whole = "passage" in chosen
         """Whether the user said that a text is one passage."""
+        self.by_line = "lines" in chosen
+        """Or that each of its lines is one."""
         self.notes: list[str] = []
         self.replied = ""
         """A field in which an adapter met a model's reply."""

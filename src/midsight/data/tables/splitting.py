@@ -30,6 +30,8 @@ def split_texts(records: Sequence[Record], columns: Columns) -> None:
                 fields[holder] = value = structured(fields[holder])
             if isinstance(value, Stuffed):
                 prompts[at] = value
+            elif isinstance(value, str) and columns.by_line:
+                fields[holder] = [Document(s.strip()) for s in value.split("\n") if s.strip()]
             elif isinstance(value, str) and value.strip() and _may_be_joined(fields, columns):
                 cells[at] = value
     name = columns.spelled("documents", holders[min(cells)]) if cells else ""
@@ -57,6 +59,11 @@ def _cut_cells(
             raise InputError(f"{records[at][0]}, {name!r:.60}: {error} {_whole(name)}") from None
         joints[joint] += len(cuts[at]) > 1
     if 2 * joints.total() <= len(texts):
+        if 2 * sum("\n" in text.strip() for text in texts.values()) > len(texts):
+            columns.note(
+                f"Most texts in {name!r:.60} have several lines, and each text was read as one "
+                f"document. If each line is one, pass --columns lines={name:.60}. {_whole(name)}"
+            )
         return {}
     columns.note(
         f"The text in {name!r:.60} was cut into documents at {joints.most_common(1)[0][0]}. "
