@@ -284,7 +284,7 @@ def test_until_sure_stops_early_and_stays_stopped(how, kind, outcome, tmp_path):
     assert summary["units"] == summary["units_done"] == summary["questions"] <= 40
 
 
-@pytest.mark.parametrize("data", [[*flights(100), {"question": "Unusable?"}], "kv"], ids=len)
+@pytest.mark.parametrize("data", [[*flights(100), *flights(9, "unanswered")], "kv"], ids=len)
 def test_until_sure_starts_with_the_questions_of_a_smaller_run(data, tmp_path):
     with FakeServer(lambda prompt: "No idea.") as server:
         audit(server, tmp_path / "a", data, documents=3, questions=6)
