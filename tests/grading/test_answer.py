@@ -156,6 +156,14 @@ def test_what_the_question_or_the_gold_says_raises_no_doubt(question, gold, repl
     assert score(reply, Example(question, as_documents([gold]), ("12",), (0,))) == 1
 
 
+def test_a_clause_after_a_comma_is_no_item_of_a_list():
+    documents = as_documents(["The mine closed in 1987.", "The mill closed in 1921."])
+    example = Example("When did the mine close?", documents, ("1987",), (0,))
+    assert score("The mine, which had opened in 1921, closed in 1987.", example) == 1
+    assert score("It closed in 1921, in 1987.", example) == 0
+    assert score("It closed in 1921 or closed in 1987.", example) == 0
+
+
 def test_a_list_with_a_rival_in_it_is_wrong():
     example = Example("Which berths?", FERRIES, ("K70", "L71"), (0, 1), match="all")
     assert [score(r, example) for r in ("L71 and K70", "K70", "K70, L71, M72")] == [1, 0, 0]

@@ -16,7 +16,8 @@ from midsight.text.languages import Kind
 from midsight.text.reading import kinds
 
 _ITEM = r"[fq]{0,2}[RXx]++(?:f[RXx]++)?+q*+(?:S|\([^()]{0,12}\))?"
-LIST = re.compile(rf"(?<![RXx])\|?{_ITEM}(?:(?:,?[|&]|[,;]|\.+\*){_ITEM})+")
+# After a comma, a word of the question and a function word open a clause: ", closed in 1987".
+LIST = re.compile(rf"(?<![RXx])\|?{_ITEM}(?:(?:,?[|&]|[,;](?!qf)|\.+\*){_ITEM})+")
 CANDIDATE = re.compile(r"[RXx]++(?:f[RXx]++)?+")
 _UNDONE = re.compile(r"![fw]{0,3}<?[fq]++\.*$")
 _SIMILAR = 0.6
