@@ -97,8 +97,8 @@ def _on_replies(tables: Tables, summary: Summary) -> list[str]:
     if summary["unsure"]["count"] and summary["cause"] != "unsure":
         what = "questions' replies" if tables.measure == "changes" else "plain replies"
         found.append(
-            f"{summary['unsure']['count']:,} {what} could not be graded. The intervals allow for "
-            "any grade; --judge-model settles those that were not cut."
+            f"{summary['unsure']['count']:,} of the {what} could not be graded. The intervals "
+            "allow for any grade; --judge-model settles those that were not cut."
         )
     return found
 

@@ -83,7 +83,7 @@ def _warnings(store: TuneStore, tables: Tables, advice: Advice) -> Iterator[str]
         yield tables.failure_note()
     if unsure := int(tables.trials.scores.unsure.sum()):
         yield (
-            f"{unsure:,} replies were cut or could not be graded. The intervals allow for any "
+            f"{unsure:,} of the replies could not be graded. The intervals allow for any "
             "grade; --judge-model settles those that were not cut."
         )
     if earlier := store.kept("extended from"):
