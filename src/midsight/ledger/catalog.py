@@ -104,6 +104,22 @@ class Catalog:
             spellings[term(word)].add(word.lower())
         return spellings
 
+    @cached_property
+    def without_payee(self) -> set[str]:
+        """The narrations of entries that have no payee."""
+        return {entry.narration or "" for entry in self.transactions if not entry.payee}
+
+    @cached_property
+    def _parts(self) -> list[list[str]]:
+        """The words of each tag, and of each part of an account's name."""
+        parts = {part for name in (*self.accounts, *self.tags) for part in name.split(":")}
+        return [humps(part) for part in sorted(parts)]
+
+    @cached_property
+    def _words(self) -> set[str]:
+        """Those of accounts, tags and payees."""
+        return {folded(word) for name in (*self._parts, *map(humps, self.payees)) for word in name}
+
     def knows(self, words: Sequence[str]) -> bool:
         """Whether the words are all in one account or tag, or start a payee."""
         keys = tuple(map(term, words))
@@ -117,12 +133,10 @@ class Catalog:
 
     def keys(self, words: Sequence[str]) -> tuple[str, ...]:
         """The terms of the words as the ledger has them, with slips of a key mended."""
-        parts = sorted({part for name in (*self.accounts, *self.tags) for part in name.split(":")})
-        known = {folded(word) for name in (*parts, *self.payees) for word in humps(name)}
         keys = []
-        for word in _abbreviated(words, [humps(part) for part in parts]):
+        for word in _abbreviated(words, self._parts):
             strange = len(word) > 5 and not self.knows([word]) and term(word) not in self.spellings
-            near = get_close_matches(folded(word), known, 1, 0.9) if strange else []
+            near = get_close_matches(folded(word), self._words, 1, 0.9) if strange else []
             keys.append(term(near[0] if near else word))
         if len(keys) > 1 and not self.knows(keys):
             return tuple(get_close_matches("".join(keys), self.starts, 1, 0.92) or keys)

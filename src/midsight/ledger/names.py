@@ -246,8 +246,7 @@ class Names(Catalog):
 
     def _payee(self, phrase: Phrase, payees: Sequence[str], note: str = "") -> Name:
         condition, start = f"payee ~ '^{either(payees)}$'", f"^{either([str(phrase)])}\\b"
-        unnamed = {entry.narration or "" for entry in self.transactions if not entry.payee}
-        if any(re.match(start, text, re.IGNORECASE) for text in unnamed):
+        if any(re.match(start, text, re.IGNORECASE) for text in self.without_payee):
             condition = f"({condition} OR coalesce(payee, '') = '' AND narration ~ '{start}')"
         shown = [*payees[:3], f"{len(payees) - 3} more"] if len(payees) > 3 else payees
         employer = {"income", "expenses"} <= set(map(self.root, self._uses(payees)))
