@@ -5,7 +5,7 @@ import shlex
 import sys
 
 from midsight.cli import options
-from midsight.cli.terminal import printable, progress
+from midsight.cli.terminal import printable, progress, show
 from midsight.text.chunking import CHUNK_CHARACTERS
 
 
@@ -52,5 +52,5 @@ def run(arguments: argparse.Namespace) -> int:
     server = " --base-url URL" * bool(arguments.base_url)  # which may hold a password
     following = shlex.join(["midsight", "tune", str(written.path), *model])
     lines.append(f"Read some of them, then run: {following}{server}")
-    print(printable("\n".join(lines)))
+    show("\n".join(lines))
     return 0

@@ -127,9 +127,9 @@ def _devices(reader: Reader, processes: int) -> list[str]:
 
 
 class _Security(distributed.Security):
-    """Dask hangs up without a TLS farewell. That leaves an error in OpenSSL's queue, which Python
-    reports on a healthy connection (CPython issue 148594), and so a worker is lost. Ignoring it is
-    safe, since Dask's messages carry their lengths.
+    """Dask hangs up without a TLS farewell. That leaves an error in OpenSSL's queue, which Python's
+    `ssl` does not clear but reports on a healthy connection, and so a worker is lost. Ignoring the
+    missing farewell is safe, since Dask's messages carry their lengths.
     """
 
     def get_listen_args(self, role: str) -> dict[str, Any]:

@@ -84,12 +84,8 @@ def _asked(fields: Fields, columns: Columns) -> Example:
         raise InputError(
             f"{error} That is in {name!r:.60}; --columns {role}=NAME names another field, or none."
         ) from None
-    for name in fields if turns is None and "history" not in columns.chosen else ():
-        if not name.startswith("=") and are_messages(fields[name]):
-            columns.note(
-                f"{columns.spelled('history', name)!r:.60} holds messages, which are not read. If "
-                "they are earlier turns, name it with --columns history=NAME."
-            )
+    if turns is None and "history" not in columns.chosen:
+        _note_unread_messages(fields, columns)
     return Example(
         question,
         (),
@@ -115,3 +111,12 @@ def _marked(passages: Sequence[tuple[Document, Fields]], *names: str) -> tuple[i
         for index, (_, fields) in enumerate(passages)
         if fields and any(as_flag(fields[name]) for name in names if name in fields)
     )
+
+
+def _note_unread_messages(fields: Fields, columns: Columns) -> None:
+    for name in fields:
+        if not name.startswith("=") and are_messages(fields[name]):
+            columns.note(
+                f"{columns.spelled('history', name)!r:.60} holds messages, which are not read. If "
+                "they are earlier turns, name it with --columns history=NAME."
+            )
