@@ -1,4 +1,6 @@
-"""The processor's attention by sigmoid, against a softmax in float64."""
+"""The processor's attention and linear layers, against plain ones in float64."""
+
+import math
 
 import pytest
 import torch
@@ -23,3 +25,18 @@ def test_attention_is_a_softmax_or_declines(dtype, error, sharpness):
     assert found is None or sharpness < 100
     if found is not None:
         assert (found - logits.softmax(-1) @ value.double()).abs().max() < error
+
+
+@pytest.mark.parametrize("scale", [1e-7, 0.02, 1e6])
+@pytest.mark.parametrize("stored", [torch.bfloat16, torch.float16, torch.float32])
+@pytest.mark.parametrize("rows", [1, 7, 130])
+def test_a_packed_layer_is_as_exact_as_float32(scale, stored, rows):
+    """Weights that 16 bits do not hold, being finer, tiny or huge, must not be rounded to them."""
+    torch.manual_seed(0)
+    layer, given = torch.nn.Linear(72, 50), torch.randn(1, rows, 72)
+    layer.weight.data = torch.randn(50, 72).to(stored).float() * 2 ** round(math.log2(scale))
+    layer.bias.data *= scale
+    expected = given.double() @ layer.weight.double().T + layer.bias.double()
+    cpu.speed_up(layer, private=True)
+    with torch.inference_mode():
+        assert (layer(given) - expected).norm() < 1e-6 * expected.norm()

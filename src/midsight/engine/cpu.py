@@ -1,12 +1,14 @@
 """Matrix products at the processor's best rate."""
 
 import os
-from functools import cache
+from collections.abc import Callable
+from functools import cache, partial
+from typing import cast
 
 import torch
 from torch import Tensor, nn
 
-_PACKED_BYTES = 2 << 30
+_PACKED_BYTES = 3 << 30
 # Below the first key's logit. Weights under exp(-87) vanish, which beside this total is nothing.
 _FAR_BELOW, _LEAST_TOTAL = 55.0, 1e-27
 
@@ -67,13 +69,13 @@ def attention(query: Tensor, key: Tensor, value: Tensor, seen: Tensor) -> Tensor
 
 
 class Linear(nn.Linear):
-    """A linear layer on oneDNN, which beats the default BLAS on the few rows of a decode step."""
+    """A linear layer that beats the default BLAS, most of all on the few rows of a decode step."""
 
-    packed: Tensor | None
+    packed: Callable[[Tensor], Tensor] | None = None
 
     def forward(self, input: Tensor) -> Tensor:
         if self.packed is not None:
-            return product(input, self.packed, self.bias)
+            return self.packed(input)
         one_row = input.numel() == input.shape[-1] and not slow_blas()
         if one_row or not input.is_cpu or working_dtype(input) != torch.float32:
             return super().forward(input)
@@ -84,7 +86,7 @@ class Linear(nn.Linear):
 def speed_up(model: nn.Module, *, private: bool) -> None:
     """Switch the plain linear layers of the engine's own copy of a model.
 
-    A small model whose weights nobody else can change also keeps them in oneDNN's layout.
+    A small model whose weights nobody else can change also keeps them in a kernel's own layout.
     """
     if not has_onednn():
         return
@@ -92,11 +94,31 @@ def speed_up(model: nn.Module, *, private: bool) -> None:
     for name in ("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY"):
         os.environ.setdefault(name, "96")
     plain = [m for m in model.modules() if type(m) is nn.Linear and type(m.weight) is nn.Parameter]
-    pack = private and sum(module.weight.nbytes for module in plain) <= _PACKED_BYTES
+    pack = private and 2 * sum(module.weight.numel() for module in plain) <= _PACKED_BYTES
     for module in plain:
-        weight, packed = module.weight.detach(), None
-        native = weight.dtype != torch.float16 and working_dtype(weight) == weight.dtype
-        if pack and weight.is_cpu and native:
-            packed = torch.ops.mkldnn._reorder_linear_weight(weight, None)
         module.__class__ = Linear
-        module.register_buffer("packed", packed, persistent=False)
+        if pack and module.weight.is_cpu and module.weight.dtype != torch.float16:
+            cast(Linear, module).packed = _packed(module.weight.detach(), module.bias)
+
+
+def _packed(weight: Tensor, bias: Tensor | None) -> Callable[[Tensor], Tensor] | None:
+    """A decode step is bound by reading the weights. Most checkpoints have 16 bits of each, and
+    FBGEMM reads just those while it multiplies in float32.
+    """
+    if working_dtype(weight) == torch.float32 and _fits_float16(weight):
+        wide = None if bias is None else bias.detach().float()
+        halves = torch.ops.quantized.linear_prepack_fp16(weight.float(), wide)
+        multiply = torch.ops.quantized.linear_dynamic_fp16.default
+        return lambda rows: multiply(rows.float(), halves).to(rows.dtype)
+    if working_dtype(weight) != weight.dtype:
+        return None
+    return partial(product, weight=torch.ops.mkldnn._reorder_linear_weight(weight, None), bias=bias)
+
+
+def _fits_float16(weight: Tensor) -> bool:
+    """Whether rounding to float16 errs less than a product in float32 does."""
+    if torch.backends.quantized.engine not in ("x86", "fbgemm"):
+        return False
+    blocks = weight.flatten().split(1 << 16)  # that stay in cache
+    lost = torch.stack([torch.dist(block.half().float(), block.float()) for block in blocks])
+    return bool(lost.norm() <= 1e-6 * weight.norm())
