@@ -13,8 +13,8 @@ from midsight.studies.audit.results import RankingRecord, Record, Summary
 ROOT = Path(__file__).parents[2]
 
 
-def section(page, opening):
-    text = (ROOT / "docs" / page).read_text(encoding="utf-8")
+def section(opening):
+    text = (ROOT / "docs/runs.md").read_text(encoding="utf-8")
     return text[text.index(opening) :].partition("\n## ")[0]
 
 
@@ -36,17 +36,17 @@ def keys(kind):
 
 
 @pytest.mark.parametrize(
-    ("page", "opening", "kind"),
+    ("opening", "kind"),
     [
-        ("runs.md", "## An audit's records", Record),
-        ("runs.md", "## An audit's summary", Summary),
-        ("tune.md", "## The summary", module_of("tune").Summary),
-        ("attention.md", "| in `summary.json`", module_of("attention").Summary),
-        ("length.md", "| in `summary.json`", module_of("length").Summary),
+        ("## An audit's records", Record),
+        ("## An audit's summary", Summary),
+        ("## A tuning run", module_of("tune").Summary),
+        ("## An attention run", module_of("attention").Summary),
+        ("## A length run", module_of("length").Summary),
     ],
 )
-def test_the_docs_name_only_keys_that_the_types_have(page, opening, kind):
-    for paths, described in rows(section(page, opening)):
+def test_the_docs_name_only_keys_that_the_types_have(opening, kind):
+    for paths, described in rows(section(opening)):
         inner = {}
         for path in paths:
             found = kind
@@ -58,7 +58,7 @@ def test_the_docs_name_only_keys_that_the_types_have(page, opening, kind):
 
 
 def test_the_docs_name_only_keys_that_a_probe_run_has():
-    probe, found = module_of("probe"), rows(section("probe.md", "| file | holds"))
+    probe, found = module_of("probe"), rows(section("## A probe run"))
     files = {paths[0]: described for paths, described in found}
     assert set(files["summary.json"]) <= set(keys(probe.Summary))
     assert set(files["records.jsonl"]) <= set(keys(probe.Record))
@@ -73,7 +73,7 @@ def test_the_docs_name_only_keys_that_a_probe_run_has():
     ],
 )
 def test_every_key_of_an_audit_is_described(opening, kind):
-    assert set(keys(kind)) <= set(names(section("runs.md", opening)))
+    assert set(keys(kind)) <= set(names(section(opening)))
 
 
 def test_a_summary_of_another_shape_is_noticed():

@@ -1,4 +1,4 @@
-"""What an attention run stores, records and sums up. See docs/attention.md."""
+"""What an attention run stores, records and sums up. See docs/runs.md."""
 
 from typing import TypedDict, final
 

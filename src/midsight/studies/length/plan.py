@@ -29,7 +29,7 @@ Unit = Window | Passage
 
 @dataclass(frozen=True, kw_only=True)
 class Options:
-    """The sizes of the study. docs/length.md describes each."""
+    """The sizes of the study. docs/explain.md describes each."""
 
     parts: Sequence[str] = PARTS
     seed: int = 0

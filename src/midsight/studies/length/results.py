@@ -1,4 +1,4 @@
-"""What a length run records and sums up. See docs/length.md."""
+"""What a length run records and sums up. See docs/runs.md."""
 
 from typing import Any, NotRequired, TypedDict
 

@@ -1,4 +1,4 @@
-"""What a probe run stores, records and sums up. See docs/probe.md."""
+"""What a probe run stores, records and sums up. See docs/runs.md."""
 
 from typing import TypedDict, final
 

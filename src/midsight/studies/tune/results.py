@@ -1,4 +1,4 @@
-"""What a tuning run sums up. Its units and records are an audit's. See docs/tune.md."""
+"""What a tuning run sums up. Its units and records are an audit's. See docs/runs.md."""
 
 from typing import Any, NotRequired, TypedDict, final
 
