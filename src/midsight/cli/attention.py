@@ -11,7 +11,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("--questions", type=options.positive, metavar="N", help="how many (default 20)")
     add("--documents", type=options.positive, metavar="K", help="for each; the cost grows as K²")
-    add("--metric", help="what counts as a right answer: auto, match, paper or f1")
+    add("--metric", help="what counts as a right answer: answer (default), match, paper or f1")
     add("--no-answers", dest="answers", action="store_false", help="only read attention")
     options.add_model(parser, endpoint=False)
     options.add_run(parser)

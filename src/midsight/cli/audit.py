@@ -29,7 +29,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     add("--slots", type=_slots, help="how many, or which, as 1,5,10 (default 5, spread evenly)")
     add("--fixes", help="such as steer,reorder,focus (default: the profile's); none always runs")
-    add("--scorers", help="to rank with (default attention,null-query,bm25), besides the fixes'")
+    add(
+        "--scorers",
+        help="to rank with, besides the fixes' (default attention,null-query,bm25 on the fast "
+        "engine, else bm25)",
+    )
     add("--no-gap", dest="gap", action="store_false", help="fit no probe on the model's states")
     add = parser.add_argument_group("grading and the verdict").add_argument
     add("--measure", help="answers, ranking or changes (default: the first that the data allows)")

@@ -1,7 +1,6 @@
 """`midsight ledger`"""
 
 import argparse
-import gc
 import json
 import os
 import sys
@@ -10,6 +9,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from midsight.cli import options
+from midsight.cli.lasting import lasting
 from midsight.cli.terminal import printable
 from midsight.core.errors import InputError
 
@@ -67,9 +67,7 @@ def run(arguments: argparse.Namespace) -> int:
         columns=_columns(arguments.columns or ""),
     )
     reader = partial(options.open_reader, arguments)
-    collecting = gc.isenabled()
-    gc.disable()  # collecting garbage among a ledger's lasting objects slows loading by half
-    try:
+    with lasting():
         ledger = open_ledger(
             arguments.ledger,
             reader,
@@ -77,10 +75,6 @@ def run(arguments: argparse.Namespace) -> int:
             scorer=arguments.scorer,
             plugins=arguments.plugins,
         )
-    finally:
-        gc.freeze()
-        if collecting:
-            gc.enable()
     for error in ledger.errors[:_SHOWN]:
         print(printable(f"midsight: ledger error: {error}"), file=sys.stderr)
     if len(ledger.errors) > _SHOWN:

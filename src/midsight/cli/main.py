@@ -18,7 +18,7 @@ COMMANDS = {
     "questions": "write questions with answers from a folder of documents",
     "rank": "rank each question's documents",
     "answer": "answer each question from its documents",
-    "fit": "fit a profile: the probe, and the fix to use",
+    "fit": "fit a profile: the head weights, and the fix to use",
     "probe": "probe each layer for the gold's slot",
     "attention": "show attention by slot, layer and head",
     "length": "test what a model knows of length and position",
@@ -59,7 +59,8 @@ def _run(argv: Sequence[str]) -> int:
     parser.add_argument("--version", action="store_true", help="print the version")
     commands = parser.add_subparsers(dest="command", metavar="COMMAND")
     for name, summary in COMMANDS.items():
-        command = commands.add_parser(name, help=summary, description=summary.capitalize() + ".")
+        sentence = f"{summary[0].upper()}{summary[1:]}."
+        command = commands.add_parser(name, help=summary, description=sentence)
         if name in argv[:1]:
             module = import_module(f"midsight.cli.{name}")
             module.add_arguments(command)

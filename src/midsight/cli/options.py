@@ -8,6 +8,8 @@ from collections.abc import Callable
 from inspect import Parameter, signature
 from typing import TYPE_CHECKING, Any
 
+from midsight.cli.lasting import lasting
+
 if TYPE_CHECKING:
     from midsight.reader import Reader
     from midsight.runs.study import Cost
@@ -109,12 +111,16 @@ def open_reader(arguments: argparse.Namespace, **extra: Any) -> "Reader":
         if found[name] is not None and found["base_url"] is None:
             raise InputError(f"--{name.replace('_', '-')} is for a served model. Add --base-url.")
     options = {name: value for name, value in found.items() if value is not None}
-    return load(arguments.model or DEFAULT_MODEL, **options, **extra)
+    with lasting():
+        return load(arguments.model or DEFAULT_MODEL, **options, **extra)
 
 
 def add_data(parser: argparse.ArgumentParser, *, default: str | None) -> None:
     """DATA, `--columns` and `--seed`. With no `default`, DATA is required."""
-    text = "a file of questions, a public set (nq, synthwiki, xquad, tatqa), or kv or bios"
+    text = (
+        "a file of questions, a ledger, a public set (nq, synthwiki, xquad, tatqa), or a generated "
+        "one (bios, kv, lists, comparisons)"
+    )
     if default:
         parser.add_argument("data", nargs="?", metavar="DATA", help=f"{text} (default {default})")
     else:

@@ -20,7 +20,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--move-pair", action="store_true", help="move one pair through the slots: a prefill each")
     add("--generate", type=int, metavar="N", help="answer only the first N questions (default all)")
     add("--controls", type=int, metavar="N", help="questions for each control (default a quarter)")
-    add("--metric", help="how answers are judged: auto, match, paper or f1 (default auto)")
+    add("--metric", help="how answers are judged: answer (default), match, paper or f1")
     add = parser.add_argument_group("the fit (a change extracts nothing again)").add_argument
     add("--repeats", type=positive, metavar="N", help="fresh splits into five folds (default 3)")
     add("--penalty", type=float, help="the L2 penalty, scikit-learn's 1/C (default 10)")
