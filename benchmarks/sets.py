@@ -13,6 +13,8 @@ import json
 import random
 import sys
 import zlib
+from dataclasses import replace
+from itertools import starmap
 from pathlib import Path
 
 import numpy as np
@@ -174,6 +176,24 @@ def examples(folder, name, count, documents=None):
         gold = tuple(index for index, passage in enumerate(passages) if passage["isgold"])
         found.append(Example(item["question"], as_documents(passages), (*item["answers"],), gold))
     return found
+
+
+def shortened(example, size, gold_size=None):
+    """Each passage as the run of `size` words that shares the most with the question, and for the
+    gold also holds an answer. Length then says nothing about the gold, unless `gold_size` is given.
+    """
+    sought = set(words(example.question))
+
+    def cut(index, document):
+        is_gold, whole = index in example.gold, document.text.split()
+        count = (is_gold and gold_size) or size
+        runs = [" ".join(whole[n : n + count]) for n in range(max(1, len(whole) - count + 1))]
+        runs = [run for run in runs if not is_gold or holds_answer(run, example.answers)] or runs
+        shared = [len(sought.intersection(words(run))) for run in runs]
+        best = [run for run, own in zip(runs, shared, strict=True) if own == max(shared)]
+        return replace(document, text=best[len(best) // 2])
+
+    return replace(example, documents=tuple(starmap(cut, enumerate(example.documents))))
 
 
 def main(folder, out):

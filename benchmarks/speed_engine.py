@@ -10,15 +10,17 @@ from random import Random
 
 import numpy as np
 import torch
-from harness import MEDIUM, QUICK, SMALL, compare, dtype_of, measure, note, open_pair
+from harness import GRANITE, MEDIUM, QUICK, SMALL, compare, dtype_of, measure, note, open_pair
 
 import midsight
 from midsight.data.generated.people import biography, cast
+from midsight.engine import cpu
 from midsight.fixes.base import Plan
 from midsight.fixes.registry import FIXES, PRESETS
-from midsight.scorers.calibrated import neutral_document
+from midsight.scorers.calibrated import Calibrated, dummy_document
 from midsight.scorers.cross_encoder import CrossEncoder
 from midsight.scorers.registry import SCORERS
+from midsight.studies.audit.records import prompts
 
 
 def invent(reader, count, tokens, seed):
@@ -56,7 +58,7 @@ def calibrated():
         return np.array([last[start:stop].mean() for start, stop in prompt.spans])
 
     def plain(_):
-        given, neutral = case.documents, neutral_document(case, case.documents)
+        given, neutral = case.documents, dummy_document(case, case.documents, Calibrated.dummy)
         bias = [attention([*given[:k], neutral, *given[k + 1 :]])[k] for k in range(10)]
         return attention(given) - bias
 
@@ -97,26 +99,81 @@ def _sweep(reader, stock):
     compare(what, ours, "a loop of `generate`", theirs, target="2×", check=same)
 
 
-def prefill():
-    reader, stock = open_pair(SMALL)
-    for tokens in (300, 1500, 3000):
-        prompt = ids(reader, invent(reader, tokens // 150, tokens * (4 if QUICK else 1), 0))
-        compare(
-            f"Prefill, 135M, {tokens:,} tokens",
-            lambda _, p=prompt: reader.engine.log_probabilities(p.tolist(), [[0]]),
-            "a stock forward pass",
-            lambda _, p=prompt: stock(p, logits_to_keep=1),
-            target="1.5×",
-        )
+def prefill(lengths=(300, 3000), models=(MEDIUM, GRANITE), repeats=5):
+    for name in models:
+        reader, stock = open_pair(name)
+        reader.engine.log_probabilities([list(range(64))], [[0]])
+        for tokens in lengths:
+            _prefill(name, reader, stock, tokens, repeats)
+
+
+def long_prefill():
+    prefill([16000], [GRANITE], repeats=1)
+
+
+def _prefill(name, reader, stock, tokens, repeats):
+    prompt, seconds = ids(reader, invent(reader, tokens // 150, tokens, 0)), []
+
+    def ours(_):
+        seconds.append(measure(lambda: reader.engine.log_probabilities(prompt.tolist(), [[0]])))
+
+    what = f"Prefill, {name}, {prompt.shape[1]:,} tokens"
+    forward = lambda _: stock(prompt, logits_to_keep=1, use_cache=False)  # noqa: E731
+    compare(what, ours, "a stock forward pass", forward, repeats=repeats, target="2×")
     a, b = (torch.randn(rows, 1536, dtype=stock.dtype) for rows in (2048, 1536))
-    rate = 2 * a.numel() * 1536 / min(measure(lambda: a @ b.T).seconds for _ in range(8))
+    products = (lambda: a @ b.T, lambda: cpu.product(a, b))
+    rate = 2 * a.numel() * 1536 / min(measure(p).seconds for p in products * 8)
     config, length = stock.config, prompt.shape[1]
     weights = sum(p.numel() for p in stock.model.layers.parameters())
     work = 2 * length * (weights + config.num_hidden_layers * config.hidden_size * length)
-    seconds = measure(lambda: reader.engine.log_probabilities(prompt.tolist(), [[0]])).seconds
+    work *= 1 - 1 / config.num_hidden_layers  # the last layer gives only its keys
+    reached = work / np.median([sample.seconds for sample in seconds]) / rate
+    note(f"{what}: {reached:.0%} of the matrix rate of {rate / 1e9:.0f} GFLOP/s (goal 75%).")
+
+
+def busy():
+    """A sweep alone, and beside a process that wants a whole core."""
+    for name in (SMALL, GRANITE):
+        _busy(name, midsight.load(name, max_new_tokens=16))
+
+
+def _busy(name, reader):
+    def alone(seed):
+        plans = [Plan((*range(slot), 4, *range(slot, 4))) for slot in (0, 2, 4)]
+        reader.reply(invent(reader, 5, 400, seed), plans)
+
+    def beside(seed):
+        with subprocess.Popen([sys.executable, "-S", "-c", "while True: pass"]) as neighbour:
+            try:
+                alone(seed)
+            finally:
+                neighbour.kill()
+
+    alone(9)
+    what = f"A sweep on free cores, {name}"
+    compare(what, alone, "beside a busy process", beside, repeats=5, target="at most 2.2×")
+
+
+def memory():
+    """What an audit adds to the process, activations included."""
+    reader = midsight.load(SMALL)
+    with tempfile.TemporaryDirectory() as folder:
+        options = {"questions": 1, "fixes": "none", "gap": False}
+        midsight.audit(reader, "bios", documents=5, out=Path(folder, "warm"), **options)
+        count = 10 if QUICK else 100
+        audit = measure(
+            lambda: midsight.audit(
+                reader, "bios", documents=count, out=Path(folder, "run"), **options
+            )
+        )
+        _, message = next(prompts(Path(folder, "run")))
+    tokens = len(reader.engine.tokens.encode(message).ids)
+    config = reader.engine.network.config
+    cell = 2 * config.num_hidden_layers * config.num_key_value_heads * config.head_dim
+    own = tokens * cell * reader.engine.network.dtype.itemsize
     note(
-        f"The prefill of {length:,} tokens runs at {work / seconds / rate:.0%} of the "
-        f"matrix rate of {rate / 1e9:.0f} GFLOP/s (target 75%)."
+        f"An audit of five slots at {tokens:,} tokens on 135M adds {audit.added_bytes >> 20} MiB: "
+        f"{audit.added_bytes / own:.2f} times one prompt's keys and values (target 2)."
     )
 
 
@@ -256,7 +313,8 @@ def startup():
 
 
 # growth is first, since it reads the peak of the whole process.
-PARTS = [growth, calibrated, sweep, prefill, defaults, answering, methods, command, rival, startup]
+PARTS = [growth, memory, calibrated, sweep, prefill, long_prefill, busy, defaults, answering]
+PARTS += [methods, command, rival, startup]
 
 if __name__ == "__main__":
     for part in PARTS:

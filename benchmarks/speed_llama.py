@@ -29,7 +29,7 @@ from llama_server import PROGRAM, serving
 from to_gguf import convert
 
 WEIGHTS, SLOTS = ("BF16", "F16", "Q8_0"), 4
-QUESTIONS, NEW_TOKENS = (2, 8) if QUICK else (10, 64)
+QUESTIONS, NEW_TOKENS = (2, 8) if QUICK else (4, 64)
 TOPICS = ("the sea", "a railway", "chess", "bread", "volcanoes", "glass")
 
 
@@ -46,7 +46,7 @@ def audit(name, reader, servers, folder):
         options = f"--questions {questions} --seed {seed} --fixes none --scorers bm25 --no-gap"
         command = ["-m", "midsight", "audit", "bios", "--model", name, "--documents", "10"]
         out = ["--out", folder / str(seed), *options.split()]
-        subprocess.run([sys.executable, *command, *out], capture_output=True)
+        subprocess.run([sys.executable, *command, *out], capture_output=True, check=True)
 
     def theirs(seed, weights, slots):
         """A question's prompts go in turn, to find their shared start in the cache."""

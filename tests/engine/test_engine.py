@@ -151,6 +151,7 @@ def test_a_shared_prefix_is_computed_once(reader):
 
 def test_drafts_continue_the_longest_match():
     assert draft(np.array([1, 2, 3, 4, 9, 2, 7, 1, 2]), 2).tolist() == [3, 4]
+    assert draft(np.array([1, 2, 3, 4, 1]), 9).tolist() == [2]
     assert draft(np.array([1, 2, 3]), 2).tolist() == []
 
 

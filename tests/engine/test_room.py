@@ -121,3 +121,11 @@ def test_threads_give_way_to_other_processes_and_come_back(monkeypatch, busy, ex
         assert torch.get_num_threads() == 4
     finally:
         torch.set_num_threads(before)
+
+
+def test_questions_on_one_long_context_are_decoded_together(tokenizer):
+    engine, context = Engine(tiny_model("llama"), tokenizer), [5, 6, 7] * 100
+    workspace = engine.workspace()
+    workspace.room = 50
+    prefixes = [[*context, last, last] for last in range(10, 15)]
+    assert list(workspace.in_turns(prefixes, lambda turn: [len(turn)])) == [5]

@@ -1,5 +1,6 @@
 import json
 from dataclasses import replace
+from typing import get_args
 
 import eager
 import numpy as np
@@ -13,7 +14,7 @@ from midsight.core.errors import InputError
 from midsight.core.profile import HeadWeights
 from midsight.core.types import as_documents
 from midsight.scorers import query_likelihood, relevance_prompt
-from midsight.scorers.calibrated import neutral_document
+from midsight.scorers.calibrated import Dummy, dummy_document
 from midsight.scorers.fusion import cross_encoder_signal
 from midsight.scorers.registry import SCORERS
 from midsight.scorers.slot_bias import stretch
@@ -61,12 +62,13 @@ def test_every_scorer_keeps_the_contract(reader, scorer):
 
 
 @pytest.mark.parametrize("template", ["question-after", "question-both"])
-def test_calibrated_equals_k_plus_one_plain_passes(reader, model, template):
+@pytest.mark.parametrize("dummy", get_args(Dummy))
+def test_calibrated_equals_k_plus_one_plain_passes(reader, model, template, dummy):
     reader, documents = reader.with_prompt(template), as_documents(DOCUMENTS)
-    ranking = reader.rank(QUESTION, documents, "calibrated")
+    ranking = reader.rank(QUESTION, documents, f"calibrated:dummy={dummy}")
     plain = eager.document_attention(model, ranking.prompt)
     assert reader.rank(QUESTION, documents, "attention").scores == pytest.approx(plain, abs=1e-6)
-    neutral = neutral_document(reader.case(QUESTION, documents), documents)
+    neutral = dummy_document(reader.case(QUESTION, documents), documents, dummy)
     swapped = [encode(reader, [*documents[:k], neutral, *documents[k + 1 :]]) for k in range(4)]
     bias = [eager.document_attention(model, prompt)[k] for k, prompt in enumerate(swapped)]
     assert ranking.scores == pytest.approx(plain - bias, abs=1e-6)

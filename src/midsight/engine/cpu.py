@@ -108,7 +108,7 @@ def _packed(weight: Tensor, bias: Tensor | None) -> Callable[[Tensor], Tensor] |
     if working_dtype(weight) == torch.float32 and _fits_float16(weight):
         wide = None if bias is None else bias.detach().float()
         halves = torch.ops.quantized.linear_prepack_fp16(weight.float(), wide)
-        multiply = torch.ops.quantized.linear_dynamic_fp16.default
+        multiply = torch.ops.quantized.linear_dynamic_fp16
         return lambda rows: multiply(rows.float(), halves).to(rows.dtype)
     if working_dtype(weight) != weight.dtype:
         return None

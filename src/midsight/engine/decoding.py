@@ -111,16 +111,19 @@ def _step(
 
 
 def draft(ids: np.ndarray, count: int) -> np.ndarray:
-    """Up to `count` tokens that followed the longest earlier match for the end of `ids`."""
-    ends = np.flatnonzero(ids[:-1] == ids[-1])
+    """Up to `count` tokens that followed the longest earlier match for the end of `ids`.
+
+    A short match is often chance, and earns a short draft.
+    """
+    ends, matched = np.flatnonzero(ids[:-1] == ids[-1]), 1
     if count < 1 or not len(ends):
         return ids[:0]
-    for back in range(1, min(5, len(ids))):
-        longer = ends[(ends >= back) & (ids[ends - back] == ids[-1 - back])]
+    while matched < min(5, len(ids)):
+        longer = ends[(ends >= matched) & (ids[ends - matched] == ids[-1 - matched])]
         if not len(longer):
             break
-        ends = longer
-    return ids[ends[-1] + 1 : ends[-1] + 1 + count]
+        ends, matched = longer, matched + 1
+    return ids[ends[-1] + 1 : ends[-1] + 1 + min(count, matched**2)]
 
 
 def _edited_segment(workspace: Workspace, generation: Generation, ids: np.ndarray) -> Segment:

@@ -98,7 +98,8 @@ class Workspace:
             cells = np.arange(len(cells))
             self._known = [(first[: len(cells)], cells)]
         size = len(self.memory) + len(first) - len(cells)
-        limit = max(size, self.room)
+        # Questions on one long context add little to it, and decode far faster together.
+        limit = max(size + size // 16, self.room) if self.room else size
         for count, (before, ids) in enumerate(pairwise(prefixes), 1):
             size += len(ids) - max(_shared(before, ids), len(self._longest_known(ids)))
             if size > limit:

@@ -1,8 +1,10 @@
-"""The paper's calibration: attention minus that of a neutral document in the same slot."""
+"""The paper's calibration: attention minus that of a dummy document in the same slot."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import cycle, islice
+from random import Random
+from typing import Literal
 
 import numpy as np
 
@@ -10,33 +12,55 @@ from midsight.core.types import Document
 from midsight.scorers.attention import Attention, last_row_attention
 from midsight.scorers.base import Case, Scores
 
-_NEUTRAL = (
-    "This passage is here to fill a place in the list. It describes nothing in particular and "
-    "makes no claim about any person, place or event. The sentences follow one another in an "
-    "ordinary way, and each of them could be left out without any loss. A reader will find no "
-    "fact in them that is worth keeping. They are of usual length and are written in plain words."
-)
+Dummy = Literal["filler", "article", "noise", "empty"]
+
+_FIXED = {
+    "filler": Document(
+        "This passage is here to fill a place in the list. It describes nothing in particular and "
+        "makes no claim about any person, place or event. The sentences follow one another in an "
+        "ordinary way, and each of them could be left out without any loss. A reader will find no "
+        "fact in them that is worth keeping. They are of usual length and are written in plain "
+        "words.",
+        "Untitled",
+    ),
+    "article": Document(
+        "Loam is a soil made mostly of sand and silt, with a smaller amount of clay. It holds more "
+        "water and nutrients than sandy soils do, and drains better than heavy ones. Gardeners "
+        "value it because it is easy to dig, and most plants grow well in it. Its texture varies "
+        "with the share of each part, so that sandy loam, silty loam and clay loam are told apart. "
+        "Mixed with straw, it has long been used for walls and floors. The material dries slowly "
+        "and shrinks a little, so builders apply it in thin layers and protect it from the rain.",
+        "Loam",
+    ),
+}
 
 
-def neutral_document(case: Case, documents: Sequence[Document]) -> Document:
-    """One fixed paragraph, repeated or cut to about the documents' median length in tokens."""
+def dummy_document(case: Case, documents: Sequence[Document], kind: Dummy) -> Document:
+    """A document with no answer, repeated or cut to about the documents' median length."""
+    if kind == "empty":
+        return Document("")
+    if kind == "noise":
+        pool = sorted(word for document in documents for word in document.text.split())
+        source = Document(" ".join(Random(0).sample(pool, len(pool))), "Untitled")
+    else:
+        source = _FIXED[kind]
     length = np.median([len(case.local.tokens.plain(document.text)) for document in documents])
-    source = _NEUTRAL.split()
-    count = round(length * len(source) / len(case.local.tokens.plain(_NEUTRAL)))
-    title = "Untitled" if any(document.title for document in documents) else ""
-    return Document(" ".join(islice(cycle(source), max(1, count))), title)
+    words = source.text.split()
+    count = round(length * len(words) / max(1, len(case.local.tokens.plain(source.text))))
+    title = source.title if any(document.title for document in documents) else ""
+    return Document(" ".join(islice(cycle(words), max(1, count))), title)
 
 
-def neutral_attention(case: Case, documents: Sequence[Document]) -> np.ndarray:
-    """[layers, heads, slots]: the attention on the neutral document when it takes each slot.
+def dummy_attention(case: Case, documents: Sequence[Document], kind: Dummy) -> np.ndarray:
+    """[layers, heads, slots]: the attention on the dummy when it takes each slot.
 
     Prompt k shares everything before slot k with the real prompt, which is read first.
     """
-    neutral, tokens = neutral_document(case, documents), case.local.tokens
+    dummy, tokens = dummy_document(case, documents, kind), case.local.tokens
     last_row_attention(case, tokens.encode(case.template.write(case.question, documents)))
     columns = []
     for slot in range(len(documents)):
-        swapped = [*documents[:slot], neutral, *documents[slot + 1 :]]
+        swapped = [*documents[:slot], dummy, *documents[slot + 1 :]]
         with case.workspace.scratch():
             prompt = tokens.encode(case.template.write(case.question, swapped))
             columns.append(last_row_attention(case, prompt)[..., slot])
@@ -49,9 +73,11 @@ class Calibrated(Attention):
 
     name = "calibrated"
 
+    dummy: Dummy = "filler"
+
     def score(self, case: Case, documents: Sequence[Document]) -> Scores:
         plain = super().score(case, documents)
         assert plain.prompt is not None
         layers = case.local.seeing_layers(len(plain.prompt.ids))
-        bias = neutral_attention(case, documents)[layers].mean((0, 1))
+        bias = dummy_attention(case, documents, self.dummy)[layers].mean((0, 1))
         return replace(plain, values=plain.values - bias)

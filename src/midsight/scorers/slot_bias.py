@@ -8,12 +8,12 @@ import numpy as np
 from midsight.core.types import Document
 from midsight.scorers.attention import Attention
 from midsight.scorers.base import Case, Scores
-from midsight.scorers.calibrated import neutral_document
+from midsight.scorers.calibrated import dummy_document
 
 
 def measure_slot_bias(case: Case, documents: Sequence[Document]) -> np.ndarray:
     """Attention by slot when every document is the neutral one, as a multiple of the mean."""
-    neutral = [neutral_document(case, documents)] * len(documents)
+    neutral = [dummy_document(case, documents, "filler")] * len(documents)
     with case.workspace.scratch():
         values = Attention().score(case, neutral).values
     return values / values.mean()
