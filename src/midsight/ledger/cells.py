@@ -26,9 +26,9 @@ _LOCALES = {".": ("en_US", "en_IN"), ",": ("de_DE",)}
 DECIMAL_MARKS = tuple(_LOCALES)
 
 _LANGUAGES = ("en", "de", "fr", "es", "it", "nl", "pt")
-_TIME = re.compile(r"(?:T|,? +)\d\d?:\d\d.*")
+_TIME = re.compile(r"(?:T|,?(?<! ) +)\d\d?:\d\d.*")
 _NUMERIC = re.compile(r"(\d{1,4})[-/. ] ?(\d\d?)[-/. ] ?(\d{1,4})\.?")
-_WEEKDAY = re.compile(r"^([^\W\d_]{2,})(?:-feira)?[.,]* *|,? +\(?([^\W\d_]{2,})\.?\)?$")
+_WEEKDAY = re.compile(r"^([^\W\d_]{2,})(?:-feira)?[.,]* *|,?(?<! ) +\(?([^\W\d_]{2,})\.?\)?$")
 _LEAPS = 5 * 366
 """In days. Rows that leap further in all, and `_WORSE` times as far as they need, are misread."""
 _WORSE = 5

@@ -33,7 +33,7 @@ VOID = re.compile("revert|declin|denied|fail|cancel|reject|void", re.IGNORECASE)
 """The statuses of a row that moved no money. A reversed one did, and has a row that undoes it."""
 
 _ASIDE = re.compile(
-    r"\((?!(?i:foreign|original|fremd)).*?\)|\[.*?\]"
+    r"\((?!(?i:foreign|original|fremd)).{0,200}?\)|\[.{0,200}?\]"
     r"|(?<=.)[ _](?:in )?(?i:usd|eur|gbp|chf|cad|aud|euros?|[€£₹])$"
 )
 
