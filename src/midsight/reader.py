@@ -11,7 +11,14 @@ from midsight.core.errors import DocumentsDropped, InputError, ModelError, Promp
 from midsight.core.model import Model, Need, Reply
 from midsight.core.profile import DEFAULT_FIX, Profile
 from midsight.core.prompt import Prompt, Template, TemplateLike, as_template
-from midsight.core.types import DocumentLike, TurnLike, as_documents, as_history, check_text
+from midsight.core.types import (
+    DocumentLike,
+    TurnLike,
+    as_documents,
+    as_history,
+    check_count,
+    check_text,
+)
 from midsight.fixes.base import FixLike, Plan, Stack
 from midsight.fixes.first import cap_of
 from midsight.fixes.registry import as_fix
@@ -277,8 +284,7 @@ class Reader:
         given = tuple(range(len(case.documents)))[: cap_of(stack)]
         if budget is None:
             return given
-        if not isinstance(budget, int) or budget < 1:
-            raise InputError(f"The budget is a whole number of tokens above 0, not {budget!r}.")
+        check_count(budget, "The budget in tokens")
         sizes = [self.count_tokens(document.content) for document in case.documents]
         kept = best_that_fit(case, scorer, given, lambda o: sum(sizes[i] for i in o) <= budget)
         if given and not kept:
@@ -320,9 +326,8 @@ class Reader:
 
     def _limit(self, max_new_tokens: int | None) -> int:
         limit = self.max_new_tokens if max_new_tokens is None else max_new_tokens
-        if not isinstance(limit, int) or limit < 1:
-            raise InputError(f"max_new_tokens must be a whole number above 0, not {limit!r}.")
-        return limit
+        check_count(limit, "max_new_tokens")
+        return int(limit)
 
 
 def _rank(case: Case, scorer: Scorer) -> Ranking:

@@ -1,6 +1,5 @@
 """A profile: what was fitted and chosen for one model and prompt, as small versioned JSON."""
 
-import hashlib
 import json
 import os
 from dataclasses import asdict, dataclass, field, replace
@@ -10,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from midsight.core.digest import digest_of
 from midsight.core.errors import InputError
 from midsight.core.files import write_text
 from midsight.core.prompt import Template, as_template
@@ -86,8 +86,7 @@ class Profile:
 
     def digest(self) -> str:
         """A hash of all that can change a result."""
-        text = json.dumps(self.to_json() | {"evidence": None, "model": None}, sort_keys=True)
-        return hashlib.sha256(text.encode()).hexdigest()[:16]
+        return digest_of(self.to_json() | {"evidence": None, "model": None})
 
     def to_json(self) -> dict[str, Any]:
         return {"format": FORMAT, "version": VERSION, **asdict(self)}

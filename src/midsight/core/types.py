@@ -4,6 +4,7 @@ import hashlib
 import json
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
+from numbers import Integral
 from typing import Any
 
 from midsight.core.errors import InputError
@@ -77,6 +78,12 @@ def check_text(text: object, what: str) -> str:
             f"{what} holds half of a surrogate pair at character {error.start}. Repair the text."
         ) from None
     return text
+
+
+def check_count(count: object, what: str) -> None:
+    """Refuses all but a whole number above 0."""
+    if not isinstance(count, Integral) or count < 1:
+        raise InputError(f"{what} must be a whole number above 0, not {count!r}.")
 
 
 def as_documents(items: Iterable[DocumentLike]) -> tuple[Document, ...]:

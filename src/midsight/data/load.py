@@ -3,13 +3,12 @@
 import os
 from dataclasses import replace
 from functools import partial
-from numbers import Integral
 from pathlib import Path
 from random import Random
 from typing import Any
 
 from midsight.core.errors import InputError
-from midsight.core.types import Dataset
+from midsight.core.types import Dataset, check_count
 from midsight.data import assemble
 from midsight.data.corpus.planted import plant_facts
 from midsight.data.generated.tasks import TASKS, generate
@@ -94,8 +93,8 @@ def load_examples(
 
 def check_counts(questions: int | None, documents: int | None) -> None:
     for what, count in (("questions", questions), ("documents", documents)):
-        if count is not None and (not isinstance(count, Integral) or count < 1):
-            raise InputError(f"The number of {what} must be a whole number above 0, not {count!r}.")
+        if count is not None:
+            check_count(count, f"The number of {what}")
 
 
 def _known_name(data: object) -> str:

@@ -1,6 +1,5 @@
 """A model behind an OpenAI-compatible server. Imports no torch."""
 
-import hashlib
 import json
 import math
 from collections import Counter
@@ -9,6 +8,7 @@ from functools import partial
 from threading import Event, Lock
 from typing import Any
 
+from midsight.core.digest import digest_of
 from midsight.core.errors import InputError, ServerUnusable
 from midsight.core.model import Reply, Request
 from midsight.core.prompt import Message
@@ -75,8 +75,7 @@ class Endpoint:
     def describe(self) -> dict[str, Any]:
         described = {"name": self.name, "base_url": self.base_url}
         if self._extra:  # as a hash, since some gateways take a key there
-            text = json.dumps(self._extra, sort_keys=True)
-            described["extra_body"] = hashlib.sha256(text.encode()).hexdigest()[:16]
+            described["extra_body"] = digest_of(self._extra)
         return described
 
     def complete(

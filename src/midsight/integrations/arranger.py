@@ -9,7 +9,7 @@ from typing import Any
 
 from midsight.core.errors import InputError
 from midsight.core.profile import Profile
-from midsight.core.types import Document, TurnLike
+from midsight.core.types import Document, TurnLike, check_count
 from midsight.endpoint.access import clean_url
 from midsight.opening import load
 from midsight.reader import Answer, Reader
@@ -139,6 +139,6 @@ class Arranger:
 
 
 def _checked_count(count: int | None) -> int | None:
-    if count is not None and (not isinstance(count, int) or count < 1):
-        raise InputError(f"Keep a whole number of documents above 0, or None, not {count!r}.")
+    if count is not None:
+        check_count(count, "The number of documents to keep")
     return count

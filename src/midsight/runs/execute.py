@@ -1,7 +1,5 @@
 """Work through a study's units, saving each as it ends."""
 
-import hashlib
-import json
 import os
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
@@ -9,7 +7,9 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
+from midsight.core.digest import digest_of
 from midsight.core.errors import InputError
+from midsight.core.types import check_count
 from midsight.reader import Reader
 from midsight.runs.lanes import Lane, drive, inline_lane, own_lane, units_at_once
 from midsight.runs.store import Header, start_run
@@ -28,8 +28,8 @@ class Execution:
     """Called with the units done and their total."""
 
     def __post_init__(self) -> None:
-        if self.workers is not None and not (isinstance(self.workers, int) and self.workers > 0):
-            raise InputError(f"workers must be a whole number above 0, not {self.workers!r}.")
+        if self.workers is not None:
+            check_count(self.workers, "workers")
         if self.workers and self.scheduler:
             raise InputError("Choose --workers for this machine or --scheduler for a cluster.")
 
@@ -41,9 +41,8 @@ def estimate(study: Study, reader: Reader) -> Cost:
 def locate(study: Study, reader: Reader, out: str | os.PathLike[str] | None) -> tuple[Path, Header]:
     """The run's folder and header. Without `out`, the folder is named by the settings."""
     settings = {**reader.describe(), **study.settings}
-    digest = hashlib.sha256(json.dumps(settings, sort_keys=True).encode()).hexdigest()[:8]
     header = Header(study=study.name, settings=settings, units=len(study.units), notes=study.notes)
-    return Path(out or f"midsight-runs/{study.name}-{digest}"), header
+    return Path(out or f"midsight-runs/{study.name}-{digest_of(settings)[:8]}"), header
 
 
 def execute(

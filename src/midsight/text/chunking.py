@@ -3,10 +3,8 @@
 import re
 from collections.abc import Iterator
 from itertools import pairwise
-from numbers import Integral
 
-from midsight.core.errors import InputError
-from midsight.core.types import check_text
+from midsight.core.types import check_count, check_text
 
 CHUNK_CHARACTERS = 500
 
@@ -26,8 +24,7 @@ def split(text: str, size: int = CHUNK_CHARACTERS) -> list[str]:
     A paragraph, list or table that fits stays whole. A longer one is cut between sentences, else
     lines, else words. A Markdown heading stays with the text below it.
     """
-    if not isinstance(size, Integral) or size < 1:
-        raise InputError(f"The size of a chunk must be a whole number above 0, not {size!r}.")
+    check_count(size, "The size of a chunk")
     text = re.sub(r"\r\n?", "\n", check_text(text, "The text"))
     cuts, headed = [0], 0
     for start, stop in _pieces(text, (0, len(text)), size, 0):

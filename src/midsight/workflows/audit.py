@@ -4,7 +4,6 @@ import os
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
-from numbers import Integral
 from pathlib import Path
 from typing import Any
 
@@ -78,9 +77,7 @@ def audit(
     """
     execution = Execution(workers, scheduler, progress)
     reader = as_reader(model, template=template, **options)
-    lengths = [] if documents is None else planning.listed(documents)
-    if not all(isinstance(count, Integral) for count in lengths):
-        raise InputError(f"documents is a whole number, or a list of them, not {documents!r:.60}.")
+    lengths = planning.document_counts(documents)
     if corpus is None and (writer is not None or plant):
         raise InputError("--writer-model and --plant are for a folder of documents. Add --corpus.")
     if writer is not None and plant:
@@ -116,7 +113,7 @@ def audit(
     planned = planning.plan(
         reader,
         dataset,
-        lengths=[int(count) for count in lengths],
+        lengths=lengths,
         slots=slots,
         fixes=fix_list,
         scorers=None if scorers is None else planning.listed(scorers),

@@ -8,7 +8,7 @@ from typing import Any
 
 from midsight.core.errors import InputError
 from midsight.core.prompt import TemplateLike
-from midsight.data.load import check_counts, load_examples
+from midsight.data.load import load_examples
 from midsight.fixes.base import FixLike
 from midsight.grading.judge import Judge
 from midsight.grading.metrics import MetricLike
@@ -17,7 +17,7 @@ from midsight.runs.execute import Execution, estimate
 from midsight.runs.store import Store
 from midsight.runs.study import Cost, Study
 from midsight.studies.audit.grades import Grader, audit_metric
-from midsight.studies.audit.plan import listed
+from midsight.studies.audit.plan import document_counts, listed
 from midsight.studies.tune.plan import TunePlan, plan
 from midsight.studies.tune.race import DEFAULT_MARGIN
 from midsight.studies.tune.results import Summary
@@ -60,9 +60,7 @@ def tune(
     execution = Execution(workers, scheduler, progress)
     if data is None:
         raise InputError("tune needs your questions. `midsight questions` writes some.")
-    counts = [] if documents is None else listed(documents)
-    for count in counts:
-        check_counts(None, count)
+    counts = document_counts(documents)
     size = max(counts, default=None)
     dataset = load_examples(
         data, questions=questions, documents=size, seed=seed, columns=columns, retrieved=True
@@ -76,7 +74,7 @@ def tune(
     planned = plan(
         reader,
         dataset,
-        counts=[int(count) for count in counts],
+        counts=counts,
         fixes=None if fixes is None else listed(fixes),
         margin=margin,
         seed=seed,

@@ -1,6 +1,5 @@
 """Go on with a stored run: after a stop, with more questions, or from an earlier release."""
 
-import hashlib
 import json
 from collections import defaultdict
 from collections.abc import Callable, Sequence
@@ -8,6 +7,7 @@ from dataclasses import dataclass, replace
 from itertools import starmap
 from typing import Any, Self
 
+from midsight.core.digest import digest_of
 from midsight.core.errors import InputError
 from midsight.core.profile import Profile
 from midsight.core.types import Example
@@ -94,5 +94,4 @@ def key_of(example: Example) -> str:
 
 def _key(unit: Stored) -> str:
     names = ("question", "answers", "kind", "gold", "documents")
-    fields = [*map(unit.get, names), unit.get("history", [])]
-    return hashlib.sha256(json.dumps(fields, sort_keys=True).encode()).hexdigest()[:16]
+    return digest_of([*map(unit.get, names), unit.get("history", [])])

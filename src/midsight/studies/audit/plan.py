@@ -8,7 +8,7 @@ from typing import Any, cast, get_args
 from midsight.core.errors import InputError
 from midsight.core.model import Need
 from midsight.core.prompt import Message
-from midsight.core.types import Dataset, Example
+from midsight.core.types import Dataset, Example, check_count
 from midsight.fixes.base import PLAIN, FixLike, Stack
 from midsight.grading.metrics import has_reference
 from midsight.reader import Reader
@@ -36,6 +36,13 @@ def listed(given: Any) -> list[Any]:
     if isinstance(given, str):
         return [part.strip() for part in given.split(",") if part.strip()]
     return list(given) if isinstance(given, Sequence) else [given]
+
+
+def document_counts(documents: int | Sequence[int] | None) -> list[int]:
+    counts = [] if documents is None else listed(documents)
+    for count in counts:
+        check_count(count, "The number of documents")
+    return list(map(int, counts))
 
 
 def named_fixes(reader: Reader, fixes: Sequence[FixLike]) -> dict[str, Stack]:

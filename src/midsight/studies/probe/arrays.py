@@ -1,6 +1,5 @@
 """A run's records and arrays, from its store to files that other programs can read."""
 
-import hashlib
 import json
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -8,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
+from midsight.core.digest import digest_of
 from midsight.core.files import replacing
 from midsight.studies.probe import export
 from midsight.studies.probe.extract import CONTROLS
@@ -47,10 +47,9 @@ def export_run(store: ProbeStore) -> Extracted:
             for name in own:
                 controls[name] += 1
     slots, groups, correct, cut = np.array(columns, float).reshape(-1, 4).T
-    identity = json.dumps([store.header["settings"], numbers], sort_keys=True)
     found = Extracted(
         store.folder / STATES,
-        hashlib.sha256(identity.encode()).hexdigest()[:16],
+        digest_of([store.header["settings"], numbers]),
         slots.astype(np.int32),
         groups.astype(np.int32),
         correct,
