@@ -27,7 +27,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="K",
         help="in a prompt; 5,10,20 sweeps length too",
     )
-    add("--slots", type=_slots, help="how many, or which, as 1,5,10 (default 5, spread evenly)")
+    add(
+        "--slots",
+        type=options.slots,
+        help="how many, or which, as 1,5,10 (default 5, spread evenly)",
+    )
     add("--fixes", help="such as steer,reorder,focus (default: the profile's); none always runs")
     add("--scorers", help="to rank with (default attention,null-query,bm25), besides the fixes'")
     add("--no-gap", dest="gap", action="store_false", help="fit no probe on the model's states")
@@ -96,7 +100,3 @@ def _print(result: "Run[Summary]") -> None:
         if len(summary["fixes"]) > 1:
             parts.append(indent(apply_lines(summary, str(result.folder / "profile.json")), "    "))
     show(*parts, f"Report: {result.report}")
-
-
-def _slots(text: str) -> int | list[int]:
-    return options.numbers(text) if "," in text else options.positive(text)

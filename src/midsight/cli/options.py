@@ -33,6 +33,11 @@ def numbers(text: str) -> list[int]:
     return [positive(part) for part in names(text) or [text]]
 
 
+def slots(text: str) -> int | list[int]:
+    """How many, or with commas, which."""
+    return numbers(text) if "," in text else positive(text)
+
+
 def points(text: str) -> float:
     try:
         if 0 <= (value := float(text)) <= 100:

@@ -6,17 +6,12 @@ from midsight.cli import options
 from midsight.cli.terminal import progress, show
 
 
-def _slots(text: str) -> int | list[int]:
-    numbers = [options.positive(name) for name in options.names(text)]
-    return numbers[0] if len(numbers) == 1 else numbers
-
-
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     options.add_data(parser, default="kv")
     add, positive = parser.add_argument, options.positive
     add("--documents", type=positive, metavar="K", help="documents or pairs a prompt (default 10)")
     add("--questions", type=positive, metavar="N", help="questions or dictionaries (default 100)")
-    add("--slots", type=_slots, help="how many gold slots, or a list as 1,5,10 (default 11)")
+    add("--slots", type=options.slots, help="how many gold slots, or a list as 1,5,10 (default 11)")
     add("--move-pair", action="store_true", help="move one pair through the slots: a prefill each")
     add("--generate", type=int, metavar="N", help="answer only the first N questions (default all)")
     add("--controls", type=int, metavar="N", help="questions for each control (default a quarter)")

@@ -81,8 +81,7 @@ def load_examples(
     if path.suffix.lower() in (".beancount", ".bean"):
         from midsight.data.ledger_questions import ledger_dataset
 
-        made = ledger_dataset(path, questions=questions, documents=documents, seed=seed)
-        return replace(made, generated=True)
+        return ledger_dataset(path, questions=questions, documents=documents, seed=seed)
     if path.is_dir():
         source = read_beir(path)
     else:

@@ -4,8 +4,6 @@ from collections.abc import Callable, Collection
 from functools import cached_property
 from random import Random
 
-import numpy as np
-
 from midsight.core.types import Document
 from midsight.data.tables.rows import Source
 from midsight.text.lexical import Index
@@ -48,8 +46,7 @@ class Miner:
         if count <= 0 or self._source.closed or not self.pool:
             return found
         texts = {document.text for document in taken}
-        nearest = np.argsort(-self._index.scores(question), kind="stable")
-        for index in nearest[: len(texts) + 500 + 20 * count]:
+        for index in self._index.nearest(question, len(texts) + 500 + 20 * count):
             document = self.pool[index]
             # A title equal to the question is, in a key-value file, its key with another value.
             if document.text not in texts and document.title != question and not leaks(document):

@@ -43,4 +43,7 @@ class Adapter:
         on_text: Callable[[str], None] | None = None,
     ) -> Answer:
         """Answer with the reader's own model, which is how to apply `weigh`."""
-        return self._arranger.answer(question, self.convert(documents), fix, history, on_text)
+        own, converted = self._arranger, self.convert(documents)
+        return own.open().answer(
+            question, converted, fix or own.fix, history=history, on_text=on_text, **own.options
+        )

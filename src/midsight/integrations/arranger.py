@@ -2,17 +2,17 @@
 
 import os
 import warnings
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from threading import Lock
 from typing import Any
 
 from midsight.core.errors import InputError
 from midsight.core.profile import Profile
-from midsight.core.types import Document, TurnLike, check_count
+from midsight.core.types import Document, check_count
 from midsight.endpoint.access import clean_url
 from midsight.opening import load
-from midsight.reader import Answer, Reader
+from midsight.reader import Reader
 
 
 def as_document(text: str | None, metadata: Mapping[str, Any]) -> Document:
@@ -80,7 +80,7 @@ class Arranger:
     ) -> list[Place]:
         """The documents that the fix keeps, in slot order; of those, at most the best `top_n`."""
         limit = _checked_count(top_n) or self.top_n
-        layout = self.open().arrange(question, documents, self.fix, **self._options)
+        layout = self.open().arrange(question, documents, self.fix, **self.options)
         ranks = {index: rank for rank, index in enumerate(layout.ranking.order, 1)}
         best = set(sorted(layout.sources, key=ranks.__getitem__)[:limit])
         scores = layout.ranking.relevance
@@ -89,18 +89,6 @@ class Arranger:
             Place(index, ranks[index], slot, scores[index], layout.fix)
             for slot, index in enumerate(kept, 1)
         ]
-
-    def answer(
-        self,
-        question: str,
-        documents: Sequence[Document],
-        fix: str | None,
-        history: Iterable[TurnLike],
-        on_text: Callable[[str], None] | None,
-    ) -> Answer:
-        return self.open().answer(
-            question, documents, fix or self.fix, history=history, on_text=on_text, **self._options
-        )
 
     def saved(self) -> dict[str, Any]:
         """The model and its options as plain data, from which it loads again. Never a key."""
@@ -123,11 +111,12 @@ class Arranger:
         return {k: v for k, v in given.items() if v is not None and k != "api_key"}
 
     @property
-    def _options(self) -> dict[str, Any]:
+    def options(self) -> dict[str, Any]:
+        """What goes with each call of the reader."""
         return {"scorer": self.scorer, "budget": self.budget}
 
     def _check(self, reader: Reader) -> None:
-        reader.arrange("?", [], self.fix, **self._options)
+        reader.arrange("?", [], self.fix, **self.options)
         stack = reader.fix(self.fix) if reader.is_local else None
         if stack and not any(fix.without_edit() for fix in stack.fixes):
             warnings.warn(

@@ -61,7 +61,7 @@ def _least_mean(seen: np.ndarray) -> float:
     return max(0.0, float((p + z2 * r / 2 - half) / (1 + z2)))
 
 
-def difference(a: ArrayLike, b: ArrayLike, confidence: float = CONFIDENCE) -> Interval:
+def difference(a: ArrayLike, b: ArrayLike) -> Interval:
     """The paired mean of a - b, for values between 0 and 1.
 
     Bonett and Price's interval (2012): one win and one loss are added, so that it keeps its
@@ -71,7 +71,7 @@ def difference(a: ArrayLike, b: ArrayLike, confidence: float = CONFIDENCE) -> In
     if not len(seen):
         return _NOTHING
     padded, value = np.append(seen, [1, -1]), float(seen.mean())
-    half = ndtri((1 + confidence) / 2) * padded.std() / np.sqrt(len(padded))
+    half = ndtri((1 + CONFIDENCE) / 2) * padded.std() / np.sqrt(len(padded))
     low, high = np.clip(padded.mean() - half, -1, value), np.clip(padded.mean() + half, value, 1)
     return Interval(value, float(low), float(high), len(seen))
 

@@ -30,3 +30,7 @@ class Index:
     def scores(self, query: str) -> np.ndarray:
         known = self._bm25.get_tokens_ids(terms(query))
         return np.asarray(self._bm25.get_scores_from_ids(known), np.float64)
+
+    def nearest(self, query: str, count: int) -> np.ndarray:
+        """The indices of the best `count` texts, the best first."""
+        return np.argsort(-self.scores(query), kind="stable")[:count]

@@ -11,12 +11,12 @@ from babel.units import format_unit
 from unicode_rbnf import FormatPurpose, RbnfEngine
 
 from midsight.text.languages import ENGLISH, Kind, Language, function_words, unaccented
-from midsight.text.matching import LETTER, UNSPACED
+from midsight.text.matching import SPACED, UNSPACED
 from midsight.text.quantities import SCALES, SPOKEN, currencies
 
 Phrase = tuple[str, ...]
 
-_PIECE = re.compile(rf"{UNSPACED.pattern}|(?:(?!{UNSPACED.pattern}){LETTER})+|[^\s\u200b-]")
+_PIECE = re.compile(rf"{UNSPACED.pattern}|{SPACED}+|[^\s\u200b-]")
 _MEASURES = (
     "length area volume mass duration speed temperature digital energy power frequency pressure "
     "electric concentr-percent"

@@ -10,10 +10,12 @@ UNSPACED = re.compile(
     "[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\uf900-\ufaff"
     "\U00020000-\U0003134f]"
 )
-LETTER = r"(?:[^\W_]|[\u0300-\u036f\u0900-\u0963\u0966-\u0eff\u1000-\u109f\u1780-\u17ff])"
+_LETTER = r"(?:[^\W_]|[\u0300-\u036f\u0900-\u0963\u0966-\u0eff\u1000-\u109f\u1780-\u17ff])"
+SPACED = rf"(?:(?!{UNSPACED.pattern}){_LETTER})"
+"""A letter of any other script."""
 _WORD = re.compile(
     r"(?P<sign>(?<![\w-])-[$€£¥]?)?(?P<number>(?>\d{1,3}(?:,\d{3}){1,40}(?!\d)|\d+)(?:\.\d+)?+)(?!\w)"
-    rf"|(?P<word>(?:\d+\.(?=\d))?{LETTER}+)"
+    rf"|(?P<word>(?:\d+\.(?=\d))?{_LETTER}+)"
 )
 _INITIALS = re.compile(r"\b(?:[a-z]\.){2,}")
 _ARTICLES = frozenset({"a", "an", "the"})
@@ -29,9 +31,14 @@ def words(text: str) -> list[str]:
     ]
 
 
+def plain_digits(number: Decimal) -> str:
+    """The one spelling by which numbers are compared."""
+    plain = f"{number:f}"
+    return plain.rstrip("0").rstrip(".") if "." in plain else plain
+
+
 def _number(digits: str, negative: bool) -> str:
-    plain = f"{Decimal(digits.replace(',', '')):f}"
-    return "-" * negative + (plain.rstrip("0").rstrip(".") if "." in plain else plain)
+    return "-" * negative + plain_digits(Decimal(digits.replace(",", "")))
 
 
 def holds_answer(text: str, answers: Iterable[str]) -> bool:

@@ -11,9 +11,8 @@ import snowballstemmer
 
 from midsight.text.languages import Kind, Language, unaccented
 from midsight.text.lexicon import Lexicon, lexicon
-from midsight.text.matching import LETTER, UNSPACED
+from midsight.text.matching import SPACED, UNSPACED, plain_digits
 
-_SPACED = rf"(?:(?!{UNSPACED.pattern}){LETTER})"
 _PIECE = re.compile(
     r"(?P<bullet>^[ \t]{0,8}(?:[-*•]|\d\d?[.)])(?=[ \t]+\S))"
     r"|(?P<date>\d{4}[-/.]\d\d?[-/.]\d\d?(?!\d)|\d\d?[-/.]\d\d?[-/.]\d{4}(?!\d)"
@@ -21,8 +20,8 @@ _PIECE = re.compile(
     r"|(?P<time>\d\d?(?:(?::| ?h ?)\d\d(?![:\d])|(?= ?[apAP]\.?[mM]\b))"
     r"(?: ?[apAP]\.?[mM]\b)?)"
     r"|(?:\bv(?=\d+\.\d))?(?P<digits>(?:(?<![\w)%-])-)?\d++(?:[.,]\d++){0,12}+)"
-    rf"(?P<suffix>{_SPACED}*+)"
-    rf"|(?P<word>{UNSPACED.pattern}|{_SPACED}++)"
+    rf"(?P<suffix>{SPACED}*+)"
+    rf"|(?P<word>{UNSPACED.pattern}|{SPACED}++)"
     # A sign belongs to a short name in capitals: C++, F#, AB-.
     r"(?P<sign>(?<=[A-Z])(?<![A-Za-z]{4})(?:[+#]{1,2}|-)(?![\w-]))?"
     r"|(?P<mark>[^\s_*`\"'“”‘’«»\u200b-]|\n|(?<= )-(?= ))",
@@ -65,6 +64,11 @@ class Term:
     units: frozenset[str] = frozenset()
     power: int = 0
     """Of the scale that a number names: 6 for million."""
+
+    @property
+    def number(self) -> Decimal:
+        """The one value of a term that is a number."""
+        return next(value for value in self.values if isinstance(value, Decimal))
 
 
 def kinds(terms: Sequence[Term]) -> str:
@@ -143,18 +147,21 @@ class _Reading:
         digits = self._digits(at)
         if not digits:
             return None
-        suffix, values = unaccented(self.found[at]["suffix"]), _values(digits, self.lexicon)
-        term = _number(Kind.NUMBER, digits, values) if values else None
-        if term and not suffix:
+        suffix, value = unaccented(self.found[at]["suffix"]), _value(digits, self.lexicon)
+        code = Term(Kind.CODE, digits + suffix, digits + suffix)
+        if value is None:
+            return 1, code
+        term = _number(Kind.NUMBER, digits, value)
+        if not suffix:
             return 1, term
-        if term and suffix in _ORDINAL_ENDINGS:
-            return 1, _number(Kind.ORDINAL, digits + suffix, values)
+        if suffix in _ORDINAL_ENDINGS:
+            return 1, _number(Kind.ORDINAL, digits + suffix, value)
         power, units = self.lexicon.scales.get((suffix,)), self.lexicon.units.get((suffix,))
-        if term and power and (money or self.found[at]["suffix"] != "m"):
+        if power and (money or self.found[at]["suffix"] != "m"):
             return 1, _scaled(term, power)
-        if term and units and suffix != "s":  # the 1860s are no seconds
+        if units and suffix != "s":  # the 1860s are no seconds
             return 1, replace(term, units=units)
-        return 1, Term(Kind.CODE, digits + suffix, digits + suffix)
+        return 1, code
 
     def _spelled(self, start: int) -> tuple[int, Term | None]:
         """Number words. Thousands and millions add up, as in "two thousand and five"."""
@@ -163,7 +170,7 @@ class _Reading:
         length, place = words.ordinals.at(self.pieces, start)
         if place is not None and length > size:
             text = "".join(self.pieces[start : start + length])
-            return length, _number(Kind.ORDINAL, text, [Decimal(place)])
+            return length, _number(Kind.ORDINAL, text, Decimal(place))
         if number is None or words.logic.at(self.pieces, start)[0] > size:
             return 0, None
         total, at, last = 0, start + size, _LONGEST_NUMBER
@@ -178,7 +185,7 @@ class _Reading:
         if total and power and power < last:
             number, at = number * 10**power, at + size
         text = "".join(self.pieces[start:at])
-        term = _number(Kind.NUMBER, text, [Decimal(total + number)])
+        term = _number(Kind.NUMBER, text, Decimal(total + number))
         if (text,) in words.logic and not words.scales.at(self.pieces, at)[0]:
             term = replace(term, kind=Kind.FUNCTION)  # "one" or "ein" may be no number at all
         return at - start, term
@@ -204,7 +211,7 @@ class _Reading:
         others = (match for match in self.found if match is not self.found[at])
         listed = any(match["bullet"] or (digits == "1" and match["digits"]) for match in others)
         if digits.isdecimal() and (not listed or self.lexicon.months.at(self.pieces, at + 1)[0]):
-            return _number(Kind.NUMBER, digits, [Decimal(digits)])
+            return _number(Kind.NUMBER, digits, Decimal(digits))
         return Term(Kind.BULLET, "", "")
 
     def _word(self, at: int) -> tuple[int, Term]:
@@ -242,30 +249,27 @@ def _stem(word: str, language: str) -> str:
     return str(snowballstemmer.stemmer(language or "english").stemWord(word))
 
 
-def _values(digits: str, words: Lexicon) -> list[Decimal]:
+def _value(digits: str, words: Lexicon) -> Decimal | None:
     """By the language's separators if they fit, or else by the other pair."""
     if len(digits) <= _LONGEST_NUMBER:
         for comma in (words.decimal_comma, not words.decimal_comma):
             if _GROUPED[comma].fullmatch(digits):
                 plain = digits.replace(".", "").replace(",", ".") if comma else digits
-                return [Decimal(plain.replace(",", ""))]
-    return []
+                return Decimal(plain.replace(",", ""))
+    return None
 
 
-def _number(kind: Kind, text: str, values: Sequence[Decimal]) -> Term:
-    key = f"{values[0]:f}"
-    key = key.rstrip("0").rstrip(".") if "." in key else key
-    return Term(kind, text, key + "th" * (kind is Kind.ORDINAL), values=frozenset(values))
+def _number(kind: Kind, text: str, value: Decimal) -> Term:
+    key = plain_digits(value)
+    return Term(kind, text, key + "th" * (kind is Kind.ORDINAL), values=frozenset([value]))
 
 
 def _scaled(term: Term, power: int) -> Term:
-    values = [value.scaleb(power) for value in term.values if isinstance(value, Decimal)]
-    return replace(_number(term.kind, term.text, values), power=power)
+    return replace(_number(term.kind, term.text, term.number.scaleb(power)), power=power)
 
 
 def _times(term: Term, factor: int) -> Term:
-    values = [value * factor for value in term.values if isinstance(value, Decimal)]
-    number = _number(Kind.NUMBER, f"{values[0]:f}", values)
+    number = _number(Kind.NUMBER, f"{term.number * factor:f}", term.number * factor)
     return replace(number, units=term.units, power=term.power)
 
 

@@ -8,8 +8,6 @@ from itertools import islice
 from random import Random
 from typing import NamedTuple
 
-import numpy as np
-
 from midsight.core.prompt import Message
 from midsight.core.types import Document, Example
 from midsight.data.evidence import FILLERS, Leaks, traceable
@@ -201,7 +199,7 @@ class Retriever:
 
     def _nearest(self, gold: Document, asked: Example, size: int) -> list[Document]:
         leaks = Leaks(asked, [gold])
-        ranked = np.argsort(-self._index.scores(asked.question), kind="stable")[: 500 + 20 * size]
+        ranked = self._index.nearest(asked.question, 500 + 20 * size)
         chunks = (self.chunks[index] for index in ranked)
         return list(islice((chunk for chunk in chunks if chunk is gold or not leaks(chunk)), size))
 

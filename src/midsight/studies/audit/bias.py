@@ -88,7 +88,7 @@ class Spread:
         return self.p <= LEVEL
 
 
-def spread(table: Bounds | ArrayLike, margin: float, seed: int = 0) -> Spread:
+def spread(table: Bounds | ArrayLike, margin: float) -> Spread:
     """`table` is [questions, slots], from 0 to 1, for a number of questions fixed beforehand.
 
     For slots i and j, with d = y_i - y_j by question, T = sum(d) / sqrt(sum(d²)): McNemar's z
@@ -100,7 +100,7 @@ def spread(table: Bounds | ArrayLike, margin: float, seed: int = 0) -> Spread:
     first, second = pairs.slots.T
     leads = np.clip(likely[:, first] - likely[:, second], pairs.least, pairs.most)
     halves = np.nan_to_num(leads[:, first < second])
-    rng, sums = np.random.default_rng(seed), np.zeros((_FLIPS, halves.shape[1]))
+    rng, sums = np.random.default_rng(0), np.zeros((_FLIPS, halves.shape[1]))
     for rows in np.split(halves, range(_ROWS, n, _ROWS)):
         sums += (rng.integers(0, 2, (_FLIPS, len(rows)), np.int8) * 2 - 1) @ rows
     chance = (np.abs(sums) / _root(halves)).max(1)
