@@ -6,46 +6,31 @@ the plain format, or finished rows. A changed record goes on down the list, so f
 messages inside LangSmith's `inputs`, for one.
 """
 
+from importlib import import_module
 from typing import Any
 
-from midsight.data.tables.formats import (
-    deepeval,
-    dpr,
-    envelopes,
-    financebench,
-    key_value,
-    longbench,
-    messages,
-    multihop_rag,
-    musique,
-    promptfoo,
-    ragas,
-    rgb,
-    squad,
-    tatqa,
-    written,
-)
 from midsight.data.tables.formats.base import Reading
 from midsight.data.tables.records import Fields
 from midsight.data.tables.rows import Row
 
-FORMATS: tuple[Any, ...] = (
-    envelopes,
-    messages,
-    key_value,
-    tatqa,
-    squad,
-    musique,
-    dpr,
-    rgb,
-    financebench,
-    multihop_rag,
-    longbench,
-    ragas,
-    deepeval,
-    promptfoo,
-    written,
+_MODULES = (
+    "envelopes",
+    "messages",
+    "key_value",
+    "tatqa",
+    "squad",
+    "musique",
+    "dpr",
+    "rgb",
+    "financebench",
+    "multihop_rag",
+    "longbench",
+    "ragas",
+    "deepeval",
+    "promptfoo",
+    "written",
 )
+FORMATS = tuple(import_module(f"{__package__}.{name}") for name in _MODULES)
 MARKS = frozenset(mark for adapter in FORMATS for mark in adapter.MARKS)
 
 
