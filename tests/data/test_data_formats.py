@@ -423,3 +423,15 @@ def test_messages_that_are_not_read_are_named():
     row = {"question": Q, "documents": DOCUMENTS, "before": [{"role": "user", "content": "Hi"}]}
     assert any("'before' holds messages" in note for note in load_examples([row]).notes)
     assert load_examples([row], columns="history=before").examples[0].history
+
+
+def test_lines_are_documents_in_a_column_of_deepeval():
+    row = {"input": Q, "retrieval_context": "\n".join(DOCUMENTS)}
+    (example,) = load_examples([row], columns="lines=retrieval_context", as_given=True).examples
+    assert [document.text for document in example.documents] == DOCUMENTS
+
+
+@pytest.mark.parametrize("label", ["n/a", ["n/a"], ["#N/A"]])
+def test_a_placeholder_is_no_gold_label(label):
+    row = {"question": Q, "documents": DOCUMENTS, "gold": label}
+    assert load_examples([row], as_given=True).examples[0].gold == ()

@@ -39,7 +39,7 @@ def read_gold(
         return Gold(gold if {documents[i].title for i in gold} == titles else ())
     if isinstance(value, str) and not value.strip("0123456789,;. -"):
         value = value.replace(",", " ").replace(";", " ").split()
-    labels = [] if cells.placeholder(value) else as_list(value)
+    labels = [label for label in as_list(value) if not cells.placeholder(label)]
     if any(cells.as_number(label) is None for label in labels):
         return _named(labels, name, documents, ids)
     flagged = _flagged(labels, len(documents)) if labels else ()

@@ -19,7 +19,7 @@ def read(fields: Fields, reading: Reading) -> Fields:
     free = columns.chosen.get("documents", "").casefold() != "context"
     if free and "context" in fields and not columns.find("gold", fields):
         found = columns.put(found, gold=_texts(found.pop("context"), "context", reading))
-    if (holder := columns.find("documents", found)) and not columns.whole:
+    if (holder := columns.find("documents", found)) and not (columns.whole or columns.by_line):
         found[holder] = _texts(found[holder], columns.spelled("documents", holder), reading)
         if not found[holder] and holder in MARKS and columns.get("gold", found):
             del found[holder]  # a golden from the synthesizer, for which nothing was retrieved
