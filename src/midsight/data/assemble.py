@@ -37,7 +37,7 @@ _NOTES = {
 }
 
 
-class Need(Enum):
+class Labels(Enum):
     """What every example of one data set has."""
 
     ANSWERS = auto()
@@ -61,12 +61,12 @@ def for_study(
     if shuffled or (questions is not None and questions < len(rows)):
         rows = Random(seed).sample(rows, len(rows))
     size = documents or _usual_size(source, miner)
-    need, notes = _need(rows), list(source.notes)
-    examples, left_out, counts = _choose(rows, questions, size, need, miner, seed)
+    labels, notes = _labels(rows), list(source.notes)
+    examples, left_out, counts = _choose(rows, questions, size, labels, miner, seed)
     unfound = left_out[NOT_HELD] + left_out[NOT_TRACEABLE]
     if not examples and 2 * unfound > len(rows) and any(row.listed for row in rows):
-        need = Need.NOTHING
-        examples, left_out, counts = _choose(rows, questions, size, need, miner, seed)
+        labels = Labels.NOTHING
+        examples, left_out, counts = _choose(rows, questions, size, labels, miner, seed)
         notes.append(
             "No answer led to a gold document. Label the gold to measure accuracy by slot."
         )
@@ -131,12 +131,12 @@ def _notes(counts: Counter[str], miner: Miner) -> list[str]:
     return notes + [f"Mining drew on a sample of {MAX_POOL:,} passages."] * miner.sampled
 
 
-def _need(rows: Sequence[Row]) -> Need:
+def _labels(rows: Sequence[Row]) -> Labels:
     enough = min(ENOUGH, len(rows) / 2)
     if sum(bool(row.example.answers) for row in rows) >= enough:
-        return Need.ANSWERS
+        return Labels.ANSWERS
     labelled = sum(row.labelled for row in rows) >= enough
-    return Need.GOLD if labelled or not any(row.listed for row in rows) else Need.NOTHING
+    return Labels.GOLD if labelled or not any(row.listed for row in rows) else Labels.NOTHING
 
 
 def _usual_size(source: Source, miner: Miner) -> int:
@@ -155,7 +155,7 @@ def _usual_size(source: Source, miner: Miner) -> int:
 
 
 def _choose(
-    rows: Sequence[Row], questions: int | None, size: int, need: Need, miner: Miner, seed: int
+    rows: Sequence[Row], questions: int | None, size: int, labels: Labels, miner: Miner, seed: int
 ) -> tuple[list[Example], Counter[str], Counter[str]]:
     examples: list[Example] = []
     left_out, counts, seen = Counter[str](), Counter[str](), set()
@@ -167,14 +167,16 @@ def _choose(
             if row in seen:  # copies would pass for independent evidence
                 raise _Unusable("a copy of another row")
             seen.add(row)
-            examples.append(_fit(row, size, need, miner, seed, done))
+            examples.append(_fit(row, size, labels, miner, seed, done))
             counts.update(done)
         except _Unusable as reason:
             left_out[str(reason)] += 1
     return examples, left_out, counts
 
 
-def _fit(row: Row, size: int, need: Need, miner: Miner, seed: int, done: Counter[str]) -> Example:
+def _fit(
+    row: Row, size: int, labels: Labels, miner: Miner, seed: int, done: Counter[str]
+) -> Example:
     """The row with exactly `size` documents. `done` counts what that took."""
     example = row.example
     if row.unusable or not example.question:
@@ -187,8 +189,8 @@ def _fit(row: Row, size: int, need: Need, miner: Miner, seed: int, done: Counter
     if not own:
         raise _Unusable("no documents" if row.listed else "no gold document")
     done["empty"] = len(example.documents) + len(row.unlisted_gold) - len(own)
-    example = replace(example, answers=_answers(example, need))
-    gold = [] if need is Need.NOTHING else _gold(row, example, done)
+    example = replace(example, answers=_answers(example, labels))
+    gold = [] if labels is Labels.NOTHING else _gold(row, example, done)
     spare = gold[max(1, size // 4) :] if row.any_gold else []
     gold, done["spare"] = gold[: len(gold) - len(spare)], len(spare)
     if len(gold) >= max(2, size):
@@ -214,8 +216,8 @@ def _fit(row: Row, size: int, need: Need, miner: Miner, seed: int, done: Counter
     return _with(example, everything, gold)
 
 
-def _answers(example: Example, need: Need) -> tuple[str, ...]:
-    if need is not Need.ANSWERS:
+def _answers(example: Example, labels: Labels) -> tuple[str, ...]:
+    if labels is not Labels.ANSWERS:
         return ()
     answers = tuple(answer for answer in example.answers if words(answer))
     if not answers:

@@ -32,7 +32,7 @@ def traceable(example: Example) -> bool:
     return not (" or " in example.question and holds_answer(example.question, example.answers))
 
 
-class Evidence:
+class Support:
     """How far a document holds the answers: `VERBATIM`, or a share of a sentence's words."""
 
     def __init__(self, question: str, answers: Sequence[str], *, every: bool = False) -> None:
@@ -54,7 +54,7 @@ def find_gold(example: Example) -> tuple[int, ...]:
     groups = [(a,) for a in example.answers] if example.match == "all" else [example.answers]
     gold = set()
     for answers in groups:
-        strengths = list(map(Evidence(example.question, answers), example.documents))
+        strengths = list(map(Support(example.question, answers), example.documents))
         if max(strengths, default=0) < SUPPORTED:
             return ()
         gold.add(strengths.index(max(strengths)))
@@ -64,18 +64,18 @@ def find_gold(example: Example) -> tuple[int, ...]:
 def supported(example: Example, gold: Sequence[Document]) -> bool:
     """Whether `gold`, taken together, holds the answer."""
     together = Document("\n".join(document.content for document in gold))
-    return _evidence(example)(together) >= SUPPORTED
+    return _support(example)(together) >= SUPPORTED
 
 
 def mislabelled(example: Example, gold: Sequence[Document]) -> bool:
     """Whether the gold lacks an answer that a distractor states."""
     if not traceable(example) or supported(example, gold):
         return False
-    return VERBATIM in map(_evidence(example), example.documents)
+    return VERBATIM in map(_support(example), example.documents)
 
 
-def _evidence(example: Example) -> Evidence:
-    return Evidence(example.question, example.answers, every=example.match == "all")
+def _support(example: Example) -> Support:
+    return Support(example.question, example.answers, every=example.match == "all")
 
 
 class Leaks:
@@ -83,16 +83,16 @@ class Leaks:
 
     def __init__(self, example: Example, gold: Sequence[Document]) -> None:
         self._copies = {" ".join(document.text.split()) for document in gold}
-        self._evidence = None
+        self._support = None
         if gold and traceable(example):
-            self._evidence = _evidence(example)
+            self._support = _support(example)
             # Against a paraphrase, a distractor leaks when it comes close to the gold.
-            self._level = max(SUPPORTED, 0.9 * min(1.0, max(map(self._evidence, gold))))
+            self._level = max(SUPPORTED, 0.9 * min(1.0, max(map(self._support, gold))))
 
     def __call__(self, document: Document) -> bool:
         if " ".join(document.text.split()) in self._copies:
             return True
-        return self._evidence is not None and self._evidence(document) >= self._level
+        return self._support is not None and self._support(document) >= self._level
 
 
 def _is_sentence(answer: str) -> bool:

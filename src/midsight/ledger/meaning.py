@@ -30,24 +30,24 @@ def meant(phrase: str, roots: Mapping[str, str]) -> dict[str, bool]:
 
     `roots` has the type of each account, such as "expenses".
     """
-    judge = _Judge(phrase.lower(), roots)
-    best, mean = judge.best, judge.mean
+    likeness = _Likeness(phrase.lower(), roots)
+    best, mean = likeness.best, likeness.mean
     nearby = sorted((a for a in roots if best[a] >= _NEAR), key=lambda a: -best[a])
     near = nearby[:_CANDIDATES]
     near += [a for a in nearby[_CANDIDATES:] if a in map(parent, near)]
-    fits = list(filter(judge.same, near))
+    fits = list(filter(likeness.same, near))
     if not fits:
-        return {a: False for a in near if best[a] >= _CLOSE and min(judge.part(a)) >= _POSSIBLE}
+        return {a: False for a in near if best[a] >= _CLOSE and min(likeness.part(a)) >= _POSSIBLE}
     winner = max(fits, key=lambda a: mean[a] + (_CLEARLY if parent(a) in fits else 0))
     rivals = [a for a in near if mean[a] >= mean[winner] - _CLEARLY]
     if best[winner] < _SAME - _CLEARLY:  # Energy is not all of "utilities", if Water may be some
-        rivals += judge.below(parent(winner))[-_CANDIDATES:]
+        rivals += likeness.below(parent(winner))[-_CANDIDATES:]
     rivals = [a for a in rivals if not _kin(a, winner)]
-    rivals = [a for a in rivals if a in fits or min(judge.part(a)) >= _LIKELY]
-    return {winner: judge.one_kind(winner)} | dict.fromkeys(rivals, False)
+    rivals = [a for a in rivals if a in fits or min(likeness.part(a)) >= _LIKELY]
+    return {winner: likeness.one_kind(winner)} | dict.fromkeys(rivals, False)
 
 
-class _Judge:
+class _Likeness:
     """Compares a phrase with accounts. Each score is a pair, for an account's two `_labels`."""
 
     def __init__(self, phrase: str, roots: Mapping[str, str]) -> None:

@@ -147,7 +147,7 @@ def audit(
             if store.kept("timing") is None:
                 store.keep("timing", planned.task.time_served(reader, planned.study.units))
         if planned.tuning and store.kept("tuned") is None:
-            store.keep("tuned", planning.tune(planned, reader))
+            store.keep("tuned", planning.tuned_fixes(planned, reader))
         tuned = store.kept("tuned") or {}
         found = planned.task.fixes | {label: reader.fix(fix) for label, fix in tuned.items()}
         study = replace(planned.study, task=replace(planned.task, fixes=found))

@@ -42,7 +42,7 @@ _BESIDE_A_REPLY = re.compile(
 _ABSENT = object()
 
 
-def slot(role: str) -> str:
+def role_key(role: str) -> str:
     """The key of a value that `--columns` or an adapter gave to `role`. No field has this name."""
     return f"={role}"
 
@@ -90,7 +90,7 @@ class Columns:
         """One document to a column: context_1, context_2 and so on."""
         self._taken = set(map(field_name, chosen.values()))
         self._roles = {
-            role: [slot(role)]
+            role: [role_key(role)]
             + [name for name in usual if role not in self.chosen and name not in self._taken]
             for role, usual in NAMES.items()
         }
@@ -100,18 +100,18 @@ class Columns:
             self.notes.append(text)
 
     def choose(self, fields: dict[str, Any]) -> None:
-        """Copies the fields that the user named into their roles' slots."""
+        """Copies the fields that the user named to their roles' keys."""
         for role, path in self.chosen.items():
             if (
                 path
-                and slot(role) not in fields
+                and role_key(role) not in fields
                 and (value := _follow(fields, path)) is not _ABSENT
             ):
-                fields[slot(role)] = value
+                fields[role_key(role)] = value
 
     def put(self, fields: Fields, **values: Any) -> dict[str, Any]:
         """`fields` with a value for each role named, unless the user chose a field for it."""
-        given = {slot(role): value for role, value in values.items() if role not in self.chosen}
+        given = {role_key(role): value for role, value in values.items() if role not in self.chosen}
         return {**fields, **given}
 
     def find(self, role: str, fields: Fields) -> str | None:
@@ -124,14 +124,14 @@ class Columns:
         return fields[name] if name else None
 
     def called(self, role: str, name: str) -> str:
-        """The name that says what a field holds, such as ids or a list. A slot has none itself."""
-        if name != slot(role):
+        """The name that says what a field holds, such as ids or a list. A role's key does not."""
+        if name != role_key(role):
             return name
         return field_name(self.chosen.get(role, NAMES[role][0]).rpartition(".")[2])
 
     def spelled(self, role: str, name: str) -> str:
         """A field's name as the file has it, for a message."""
-        if name == slot(role):
+        if name == role_key(role):
             return self.chosen.get(role, role)
         ends = (path for path in self.present if field_name(path.rpartition(".")[2]) == name)
         return min(ends, key=lambda path: path.count("."), default=name)
@@ -151,7 +151,7 @@ class Columns:
     def settle(self, names: set[str]) -> None:
         """Decides what only the whole file can show. `names` are the fields after the adapters."""
         for role, path in self.chosen.items():
-            if path and slot(role) not in names:
+            if path and role_key(role) not in names:
                 raise InputError(f"There is no field {path!r} for the {role}. {self.hint(role)}")
         for usual in self._roles.values():
             usual[1:] = [name for name in usual[1:] if name in names]
@@ -179,7 +179,7 @@ class Columns:
 
     def _set_aside_replies(self, answers: list[str]) -> None:
         """Beside a reference, or the particulars of a call, `answer` is what a model replied."""
-        if set(answers) - {"answer", "answers", slot("answers")}:
+        if set(answers) - {"answer", "answers", role_key("answers")}:
             self._roles["answers"].remove("answer")
             return
         # Inside `inputs`, or in a data set's `outputs`, contexts are no sign of RAGAS.

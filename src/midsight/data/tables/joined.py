@@ -21,7 +21,7 @@ BLANK_LINE = re.compile(r"\n[ \t]*+\n\s*+")
 _BULLET = re.compile(r"^(?:[-*•]|\d+[.)]) +", re.MULTILINE)
 
 
-def first_mark(text: str) -> int | None:
+def first_document(text: str) -> int | None:
     """Where the first numbered or tagged document starts."""
     numbered = (mark for mark in _MARK.finditer(text) if int(_number(mark)[:9]) <= 1)
     found = (next(numbered, None), _TAG.search(text))

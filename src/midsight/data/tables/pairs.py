@@ -5,10 +5,10 @@ from collections.abc import Mapping
 from typing import Any
 
 from midsight.data.tables.cells import as_number, structured
-from midsight.data.tables.columns import Columns, slot
+from midsight.data.tables.columns import Columns, role_key
 from midsight.data.tables.records import Record, located
 
-_LABELS = (slot("gold"), "isgold", "gold", "isrelevant", "relevant", "relevance", "label")
+_LABELS = (role_key("gold"), "isgold", "gold", "isrelevant", "relevant", "relevance", "label")
 _FLAGS = {"true": 1, "yes": 1, "false": 0, "no": 0, "": 0}
 _NOTE = "Rows with the same question were read as one question with several documents."
 

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 from typing import Any
 
-from midsight.data.tables.joined import BLANK_LINE, RULE, first_mark
+from midsight.data.tables.joined import BLANK_LINE, RULE, first_document
 
 _FLAGS = re.IGNORECASE | re.MULTILINE
 _CONTEXT = r"contexts?|documents|sources|passages|excerpts|snippets|chunks|results"
@@ -56,7 +56,7 @@ def parted(text: str) -> tuple[str, Stuffed | None]:
     if _trimmed(after):
         return _trimmed(after), documents
     *others, last = BLANK_LINE.split(_CUED.sub(r"\n\n\1", _trimmed(text)))
-    if others and last.endswith(("?", "？")) and first_mark(last) is None:
+    if others and last.endswith(("?", "？")) and first_document(last) is None:
         return last, stuffed("\n\n".join(others))
     return before.strip() if "?" in before or "？" in before else "", documents
 
@@ -77,7 +77,7 @@ def _trimmed(text: str) -> str:
 
 def _sections(text: str) -> tuple[str, Stuffed, str]:
     """What stands before the documents, the documents, and what is known to stand after them."""
-    heading, mark = _HEADING.search(text), first_mark(text)
+    heading, mark = _HEADING.search(text), first_document(text)
     if heading and (mark is None or heading.start() <= mark):
         opened, start = heading.span()
     elif mark is not None:

@@ -6,7 +6,7 @@ from midsight.core.errors import InputError
 from midsight.core.types import Example
 from midsight.data.tables.cells import as_fields, field_name
 from midsight.data.tables.columns import NAMES, Columns, paths
-from midsight.data.tables.formats.base import Reading
+from midsight.data.tables.formats.base import Loading
 from midsight.data.tables.formats.registry import MARKS, adapted
 from midsight.data.tables.numbering import settle_numbers
 from midsight.data.tables.pairs import gathered
@@ -37,8 +37,8 @@ def read_records(
         )
     present = {path: 0 for _, value in found if isinstance(value, Mapping) for path in paths(value)}
     columns = Columns(present, chosen)
-    reading = Reading(columns, many_reports)
-    found = [inner for record in found for inner in _plain(record, reading)]
+    loading = Loading(columns, many_reports)
+    found = [inner for record in found for inner in _plain(record, loading)]
     if names := {key for _, fields in found if isinstance(fields, dict) for key in fields}:
         with located(name):
             columns.settle(names)
@@ -49,12 +49,12 @@ def read_records(
         with located(place):
             rows.append(value if isinstance(value, Row) else plain_row(value, columns))
     rows, numbering = settle_numbers(rows, [place for place, _ in found])
-    closed = bool(reading.reports) and not many_reports
+    closed = bool(loading.reports) and not many_reports
     notes = (*columns.notes, *numbering)
-    return Source(rows, notes, reading.template, closed=closed, labelled=reading.labelled)
+    return Source(rows, notes, loading.template, closed=closed, labelled=loading.labelled)
 
 
-def _plain(record: Record, reading: Reading) -> list[Record]:
+def _plain(record: Record, loading: Loading) -> list[Record]:
     """The record in the plain format, or its finished rows."""
     place, value = record
     with located(place):
@@ -62,9 +62,9 @@ def _plain(record: Record, reading: Reading) -> list[Record]:
             return [(place, example_row(value))]
         fields = as_fields(value, "A row")
         if isinstance(value, Mapping) and len(fields) < len(value):
-            reading.columns.refuse_twins(value)
-        reading.columns.choose(fields)
-        items = adapted(fields, reading)
+            loading.columns.refuse_twins(value)
+        loading.columns.choose(fields)
+        items = adapted(fields, loading)
         if items and isinstance(items[0], dict):
-            reading.columns.choose(items[0])  # among the fields that an adapter brought up
+            loading.columns.choose(items[0])  # among the fields that an adapter brought up
         return [(place, item) for item in items]

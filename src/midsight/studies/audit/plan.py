@@ -149,7 +149,7 @@ def may_not_fit(reader: Reader, message: Message) -> bool:
     return size + reader.max_new_tokens + _FRAME_TOKENS > (reader.window or math.inf)
 
 
-def tune(audit: AuditPlan, reader: Reader) -> dict[str, str]:
+def tuned_fixes(audit: AuditPlan, reader: Reader) -> dict[str, str]:
     """The settings of each fix that needs some, found with the gold spread over the slots."""
     task, cases = audit.task, []
     for number, example in enumerate(audit.tuning):

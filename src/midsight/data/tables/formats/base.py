@@ -12,7 +12,7 @@ TRAITS = "=traits"
 
 
 @dataclass
-class Reading:
+class Loading:
     """One file while it is read."""
 
     columns: Columns

@@ -5,7 +5,7 @@ from typing import Any
 
 from midsight.core.errors import InputError
 from midsight.data.tables.cells import as_list, structured
-from midsight.data.tables.formats.base import Reading
+from midsight.data.tables.formats.base import Loading
 from midsight.data.tables.records import Fields
 
 MARKS = ("retrievalcontext",)
@@ -14,19 +14,19 @@ _TABLE = re.compile(r"\| ?:?-{3,}")
 _NOTE = "DeepEval's contexts were split at the bars that join them."
 
 
-def read(fields: Fields, reading: Reading) -> Fields:
-    columns, found = reading.columns, dict(fields)
+def read(fields: Fields, loading: Loading) -> Fields:
+    columns, found = loading.columns, dict(fields)
     free = columns.chosen.get("documents", "").casefold() != "context"
     if free and "context" in fields and not columns.find("gold", fields):
-        found = columns.put(found, gold=_texts(found.pop("context"), "context", reading))
+        found = columns.put(found, gold=_texts(found.pop("context"), "context", loading))
     if (holder := columns.find("documents", found)) and not (columns.whole or columns.by_line):
-        found[holder] = _texts(found[holder], columns.spelled("documents", holder), reading)
+        found[holder] = _texts(found[holder], columns.spelled("documents", holder), loading)
         if not found[holder] and holder in MARKS and columns.get("gold", found):
             del found[holder]  # a golden from the synthesizer, for which nothing was retrieved
     return found
 
 
-def _texts(value: object, name: str, reading: Reading) -> list[Any]:
+def _texts(value: object, name: str, loading: Loading) -> list[Any]:
     """Its CSV joins texts by a bare bar, so a bar between spaces belongs to a text."""
     value = structured(value)
     if not isinstance(value, str) or "|" not in value:
@@ -36,6 +36,6 @@ def _texts(value: object, name: str, reading: Reading) -> list[Any]:
             f"The column {name!r} holds a table, whose bars cannot be told from those between "
             "documents. Save the data set as JSON."
         )
-    reading.columns.note(_NOTE)
+    loading.columns.note(_NOTE)
     texts = _JOINT.split(value) if _JOINT.search(value) else value.split("|")
     return [text.strip() for text in texts if text.strip()]

@@ -4,7 +4,7 @@ from typing import Any
 
 from midsight.data.tables.cells import inside
 from midsight.data.tables.columns import NAMES
-from midsight.data.tables.formats.base import Reading
+from midsight.data.tables.formats.base import Loading
 from midsight.data.tables.records import Fields
 
 _INPUTS = ("inputs", "input", "vars", "request", "body")
@@ -14,7 +14,7 @@ _ASKING = (*NAMES["question"], "messages")
 MARKS = (*_INPUTS, *_TRUTHS, *(start + name for start in _INPUTS[:2] for name in _ASKING))
 
 
-def read(fields: Fields, reading: Reading) -> Fields:
+def read(fields: Fields, loading: Loading) -> Fields:
     found = dict(fields)
     for name in _INPUTS:
         if (inner := _opened(fields, name)).keys() & _ASKING:

@@ -2,13 +2,13 @@
 
 from midsight.core.types import Document
 from midsight.data.tables.cells import as_fields, as_list, as_text
-from midsight.data.tables.formats.base import Reading
+from midsight.data.tables.formats.base import Loading
 from midsight.data.tables.records import Fields
 
 MARKS = ("evidence", "evidencetext")
 
 
-def read(fields: Fields, reading: Reading) -> Fields | None:
+def read(fields: Fields, loading: Loading) -> Fields | None:
     if "evidencetext" in fields:  # the first release has one text to a row
         items = [fields]
     elif "evidence_text" in str(fields["evidence"]):
@@ -22,4 +22,4 @@ def read(fields: Fields, reading: Reading) -> Fields | None:
         )
         for item in items
     ]
-    return reading.columns.put(fields, gold=gold)
+    return loading.columns.put(fields, gold=gold)

@@ -3,15 +3,15 @@
 from midsight.core.errors import InputError
 from midsight.core.types import Document, Example
 from midsight.data.tables.cells import as_list, as_text
-from midsight.data.tables.formats.base import Reading
+from midsight.data.tables.formats.base import Loading
 from midsight.data.tables.records import Fields
 from midsight.data.tables.rows import Row
 
 MARKS = ("orderedkvrecords",)
 
 
-def read(fields: Fields, reading: Reading) -> list[Row]:
-    reading.template = "kv"
+def read(fields: Fields, loading: Loading) -> list[Row]:
+    loading.template = "kv"
     key, value = (as_text(fields.get(name), f"The {name}") for name in ("key", "value"))
     documents = []
     for pair in map(as_list, as_list(fields["orderedkvrecords"])):

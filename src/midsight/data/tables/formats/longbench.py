@@ -3,16 +3,16 @@
 import re
 
 from midsight.core.types import Document
-from midsight.data.tables.formats.base import Reading
+from midsight.data.tables.formats.base import Loading
 from midsight.data.tables.records import Fields
 
 MARKS = ("input",)
 _OPENER = re.compile(r"^Passage \d+:[ \t\r]*\n", re.MULTILINE)
 
 
-def read(fields: Fields, reading: Reading) -> Fields | None:
-    holder = reading.columns.find("documents", fields)
-    text = fields[holder] if holder and not reading.columns.whole else None
+def read(fields: Fields, loading: Loading) -> Fields | None:
+    holder = loading.columns.find("documents", fields)
+    text = fields[holder] if holder and not loading.columns.whole else None
     if not (holder and isinstance(text, str) and _OPENER.match(text.lstrip())):
         return None
     documents = []

@@ -6,19 +6,19 @@ from typing import Any
 from midsight.core.errors import InputError
 from midsight.core.types import Turn
 from midsight.data.tables.cells import inside, structured
-from midsight.data.tables.columns import NAMES, slot
-from midsight.data.tables.formats.base import Reading
+from midsight.data.tables.columns import NAMES, role_key
+from midsight.data.tables.formats.base import Loading
 from midsight.data.tables.prompts import Stuffed, bare_question, parted, stuffed
 from midsight.data.tables.records import Fields
 from midsight.data.tables.turns import are_messages, as_messages
 
 _LOGS = ("messages", "conversation", "conversations")
-MARKS = (*_LOGS, *NAMES["question"], slot("question"))
+MARKS = (*_LOGS, *NAMES["question"], role_key("question"))
 _NOTE = "The last user message is the question. A reply after it is not taken for the truth."
 
 
-def read(fields: Fields, reading: Reading) -> Fields | None:
-    columns = reading.columns
+def read(fields: Fields, loading: Loading) -> Fields | None:
+    columns = loading.columns
     asking = columns.find("question", fields)
     holder = next((n for n in (asking, *_LOGS) if n and are_messages(fields.get(n))), None)
     if holder is None:
@@ -47,7 +47,7 @@ def read(fields: Fields, reading: Reading) -> Fields | None:
         Turn(turn.role, parted(turn.content)[0] or turn.content) if turn.role == "user" else turn
         for turn in messages[:last]
     ]
-    found = {**fields, slot("question"): given or question}
+    found = {**fields, role_key("question"): given or question}
     columns.note(_NOTE)
     if any(message.role == "assistant" for message in messages[last:]):
         columns.replied = columns.spelled("question", holder)

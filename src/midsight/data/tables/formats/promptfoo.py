@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator
 
 from midsight.data.tables.cells import as_answers, as_fields, as_list, as_text, field_name
-from midsight.data.tables.columns import slot
-from midsight.data.tables.formats.base import Reading
+from midsight.data.tables.columns import role_key
+from midsight.data.tables.formats.base import Loading
 from midsight.data.tables.records import Fields
 
 MARKS = ("assert", "expected", *(f"expected{number}" for number in range(1, 21)))
@@ -18,8 +18,8 @@ _HOLDS = re.compile(r"equals|starts-with|i?contains(?:-(any|all))?")
 _NOTE = "Only promptfoo's equals and contains assertions give answers. The others were not used."
 
 
-def read(fields: Fields, reading: Reading) -> Fields | None:
-    columns = reading.columns
+def read(fields: Fields, loading: Loading) -> Fields | None:
+    columns = loading.columns
     names = [field_name(n) for n in columns.present if n.strip().lower().startswith("__expected")]
     if "answers" in columns.chosen:
         names = [name for name in names if name == field_name(columns.chosen["answers"])]
@@ -36,8 +36,8 @@ def read(fields: Fields, reading: Reading) -> Fields | None:
     if len(needed) > 1 and (single := [group[0] for group in needed if len(group) == 1]):
         if len(single) < len(needed):
             columns.note("Beside another assertion, promptfoo's contains-any was not used.")
-        return {**fields, slot("answers"): single, "match": "all" * (len(single) > 1)}
-    return {**fields, slot("answers"): list(needed[0]) if needed else []}
+        return {**fields, role_key("answers"): single, "match": "all" * (len(single) > 1)}
+    return {**fields, role_key("answers"): list(needed[0]) if needed else []}
 
 
 def _assertions(fields: Fields, names: list[str], *, listed: bool) -> Iterator[tuple[str, object]]:

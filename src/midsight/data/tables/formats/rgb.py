@@ -3,7 +3,7 @@
 from midsight.core.types import Document, Example
 from midsight.data.evidence import find_gold
 from midsight.data.tables.cells import as_answers, as_list, as_passage
-from midsight.data.tables.formats.base import Reading, flagged
+from midsight.data.tables.formats.base import Loading, flagged
 from midsight.data.tables.records import Fields
 from midsight.text.matching import holds_answer
 
@@ -12,8 +12,8 @@ _ONE_GOLD = "Of several positive passages, one for each answer is the gold. The 
 _ONE_SPELLING = "Where several answers are needed, each counts in the spelling that the gold has."
 
 
-def read(fields: Fields, reading: Reading) -> Fields | None:
-    columns = reading.columns
+def read(fields: Fields, loading: Loading) -> Fields | None:
+    columns = loading.columns
     if not fields.keys() >= set(MARKS) or columns.find("documents", fields):
         return None
     positive, negative = (_passages(fields[name]) for name in MARKS)

@@ -5,15 +5,15 @@ from collections.abc import Iterator
 from midsight.core.errors import InputError
 from midsight.core.types import Document, Example, check_text
 from midsight.data.tables.cells import as_answers, as_fields, as_flag, as_list, as_text
-from midsight.data.tables.formats.base import Reading
+from midsight.data.tables.formats.base import Loading
 from midsight.data.tables.records import Fields
 from midsight.data.tables.rows import Row
 
 MARKS = ("qas", "paragraphs")
 
 
-def read(fields: Fields, reading: Reading) -> list[Row] | None:
-    if "qas" not in fields and reading.columns.find("question", fields):
+def read(fields: Fields, loading: Loading) -> list[Row] | None:
+    if "qas" not in fields and loading.columns.find("question", fields):
         return None
     return list(_rows(fields))
 

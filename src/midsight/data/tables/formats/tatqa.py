@@ -14,7 +14,7 @@ from midsight.data.tables.cells import (
     field_name,
     structured,
 )
-from midsight.data.tables.formats.base import Reading
+from midsight.data.tables.formats.base import Loading
 from midsight.data.tables.records import Fields
 from midsight.data.tables.rows import Row
 
@@ -28,12 +28,12 @@ _MANY = (
 _POWERS = {"thousand": 3, "million": 6, "billion": 9, "percent": -2}
 
 
-def read(fields: Fields, reading: Reading) -> list[Row] | None:
+def read(fields: Fields, loading: Loading) -> list[Row] | None:
     if not fields.keys() >= set(MARKS):
         return None
-    reading.reports += 1
-    reading.columns.note(_MANY if reading.many_reports else _ONE)
-    return list(_rows(fields, f"R{reading.reports:03}" if reading.many_reports else ""))
+    loading.reports += 1
+    loading.columns.note(_MANY if loading.many_reports else _ONE)
+    return list(_rows(fields, f"R{loading.reports:03}" if loading.many_reports else ""))
 
 
 def _rows(report: Fields, label: str) -> Iterator[Row]:

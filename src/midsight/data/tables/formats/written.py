@@ -1,7 +1,7 @@
 """The file of `midsight questions`: the plain format, with a mark that every report passes on."""
 
 from midsight.data.tables.cells import as_flag
-from midsight.data.tables.formats.base import TRAITS, Reading
+from midsight.data.tables.formats.base import TRAITS, Loading
 from midsight.data.tables.records import Fields
 
 MARKS = ("labels",)
@@ -12,10 +12,10 @@ _NOTE = (
 )
 
 
-def read(fields: Fields, reading: Reading) -> Fields | None:
+def read(fields: Fields, loading: Loading) -> Fields | None:
     if isinstance(fields["labels"], str) and fields["labels"] == MODEL_LABELLED:
-        reading.columns.note(_NOTE)
-        reading.labelled = False
+        loading.columns.note(_NOTE)
+        loading.labelled = False
         if as_flag(fields.get(APPENDED)):
             return {**fields, TRAITS: {"appended": True}}
     return None
