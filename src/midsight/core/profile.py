@@ -11,6 +11,7 @@ import numpy as np
 
 from midsight.core.digest import digest_of
 from midsight.core.errors import InputError
+from midsight.core.evidence import Evidence
 from midsight.core.files import write_text
 from midsight.core.prompt import Template, as_template
 
@@ -61,7 +62,7 @@ class Profile:
     """A neutral document's attention in each slot, as a multiple of the mean."""
     slot_accuracy: dict[str, float] = field(default_factory=dict)
     """Accuracy by slot, as an audit measured it. The largest slot is the last."""
-    evidence: dict[str, Any] = field(default_factory=dict)
+    evidence: Evidence = field(default_factory=lambda: Evidence())
     """What the choices rest on. It is for people to read, and changes no result."""
 
     def fits(self, fingerprint: str, partial: bool = False) -> bool:

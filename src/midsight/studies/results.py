@@ -5,19 +5,11 @@ JSON's keys are text, so slots and counts are too. A number that is not finite i
 
 from typing import Any, NotRequired, TypedDict
 
+from midsight.core.evidence import Estimate as Estimate
 from midsight.core.types import Dataset
 from midsight.runs.store import Header, Store
 
 FORMAT, VERSION = "midsight-summary", 1
-
-
-class Estimate(TypedDict):
-    """A value with its 95% interval, from `n` questions."""
-
-    value: float | None
-    low: float | None
-    high: float | None
-    n: int
 
 
 class Correlation(TypedDict):

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from midsight.core.errors import InputError
+from midsight.core.evidence import Evidence
 from midsight.core.model import Need
 from midsight.core.profile import Profile
 from midsight.core.prompt import TemplateLike
@@ -90,7 +91,7 @@ def fit(
     elif not cross_encoder:
         fusions = profile.fusions or UNFITTED_FUSIONS
         profile = replace(profile, fusions=[f for f in fusions if CrossEncoder.name not in f])
-    evidence: dict[str, object] = {
+    evidence: Evidence = {
         "data": dataset.name,
         "left_out": dataset.left_out,
         "fitted_on": len(fitting.examples),

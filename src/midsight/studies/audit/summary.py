@@ -6,6 +6,7 @@ import numpy as np
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
+from midsight.core.evidence import Evidence
 from midsight.fixes.base import PLAIN
 from midsight.grading.metrics import CORRECT
 from midsight.studies import stats
@@ -85,7 +86,7 @@ def summarize(store: AuditStore, renew_profile: bool = False) -> Summary:
             renew_profile,
             fix=choice["method"],
             slot_accuracy=summary["accuracy_by_slot"],
-            evidence={"audit": about, "choice": choice},
+            evidence=Evidence(audit=about, choice=choice),
         )
     summary["warnings"] = advice.warnings(store, tables, summary)
     return summary

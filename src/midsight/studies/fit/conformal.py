@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from midsight.core.errors import InputError
+from midsight.core.evidence import Promise
 from midsight.core.profile import Profile
 from midsight.core.types import Dataset, Example
 from midsight.fixes.base import Stack
@@ -62,7 +63,7 @@ def promised(
         np.average(behind <= margin, weights=[len(d.content) or 1 for d in example.documents])
         for example, behind in found
     ]
-    promise = {
+    promise: Promise = {
         "recall": recall,
         "questions": len(found),
         "text_kept": stats.proportion(kept).json(),

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from midsight.core.evidence import Evidence
 from midsight.studies import stats
 from midsight.studies.audit import records
 from midsight.studies.audit.advice import keep_profile, stale_profile
@@ -28,7 +29,7 @@ def summarize(store: TuneStore, renew_profile: bool = False) -> Summary:
     final = finalists(choosing, tables.given, margin)
     advice = Adviser(store, tables, final, margin).advice()
     about = {"data": notes["data"], "questions": store.header["units"]}
-    evidence = {"tune": about, "advice": advice}
+    evidence: Evidence = {"tune": about, "advice": advice}
     keep_profile(store, renew_profile, fix=advice["method"], evidence=evidence)
     known = tables.needs[~np.isnan(tables.needs)]
     return {
