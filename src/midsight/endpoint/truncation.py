@@ -4,7 +4,7 @@ import math
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import NotRequired, TypedDict
 
 from midsight.core.model import Model, Reply, Request
 from midsight.core.prompt import Message
@@ -24,6 +24,21 @@ _ASK = "\nIgnore the task above. Repeat every code word given in this message, a
 
 Finding = tuple[bool | None, str | None, str]
 """Whether prompts are truncated, how that is known, and the words for the user."""
+
+
+class Truncation(TypedDict):
+    """`truncated` is None when that could not be checked. `complete` is false when a failed request
+    was the reason, so that another try may tell. A run is `spoilt` if it had replies by then.
+    """
+
+    truncated: bool | None
+    method: str | None
+    message: str
+    complete: bool
+    calls: int
+    prompt_tokens: int
+    completion_tokens: int
+    spoilt: NotRequired[bool]
 
 
 class _Stopped(Exception):
@@ -69,14 +84,8 @@ class _Asker:
         return [reply.text.lower() for reply in replies]
 
 
-def check_truncation(
-    model: Model, messages: Iterable[Message], max_new_tokens: int
-) -> dict[str, Any]:
-    """Whether the server reads the longest of `messages` whole, as JSON.
-
-    `truncated` is None when that could not be checked. `complete` is false when a failed request
-    was the reason, so that another try may tell.
-    """
+def check_truncation(model: Model, messages: Iterable[Message], max_new_tokens: int) -> Truncation:
+    """Whether the server reads the longest of `messages` whole."""
     ask, complete = _Asker(model, max_new_tokens), True
     finding: Finding = (False, None, "There was no prompt to check.")
     try:
@@ -89,7 +98,9 @@ def check_truncation(
         finding, complete = (None, None, f"Truncation could not be checked ({failure})."), False
     replies = ask.replies.values()
     return {
-        **dict(zip(("truncated", "method", "message"), finding, strict=True)),
+        "truncated": finding[0],
+        "method": finding[1],
+        "message": finding[2],
         "complete": complete,
         "calls": len(replies),
         "prompt_tokens": sum(reply.prompt_tokens or 0 for reply in replies),

@@ -46,6 +46,10 @@ class Result[Data]:
     complete: bool = True
 
 
+class FactName[T](str):
+    """Names a fact about a whole run, and gives its type."""
+
+
 class Store[Settings, Notes, Data]:
     """A study names the types of its header's parts, and of its units' data."""
 
@@ -87,7 +91,7 @@ class Store[Settings, Notes, Data]:
                 blob = safetensors.numpy.save(arrays)
                 self._db.execute("REPLACE INTO arrays VALUES (?, ?)", (number, blob))
 
-    def keep(self, name: str, value: Any) -> None:
+    def keep[T](self, name: FactName[T], value: T | None) -> None:
         """Save a fact about the whole run, in place of any of that name."""
         with self._writing():
             self._db.execute("REPLACE INTO facts VALUES (?, ?)", (name, json.dumps(value)))
@@ -97,7 +101,7 @@ class Store[Settings, Notes, Data]:
             self._db.execute("UPDATE header SET json = ?", (json.dumps(header),))
         self.header = header
 
-    def kept(self, name: str) -> Any:
+    def kept[T](self, name: FactName[T]) -> T | None:
         row = self._db.execute("SELECT json FROM facts WHERE name = ?", (name,)).fetchone()
         return self._parsed(row[0], f"its {name}") if row else None
 

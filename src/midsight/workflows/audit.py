@@ -19,6 +19,7 @@ from midsight.runs.execute import Execution, estimate
 from midsight.runs.store import Store
 from midsight.runs.study import Cost, Study
 from midsight.scorers.base import Scorer
+from midsight.studies.audit import facts
 from midsight.studies.audit import plan as planning
 from midsight.studies.audit.grades import Grader, audit_metric
 from midsight.studies.audit.results import Summary
@@ -144,15 +145,15 @@ def audit(
         if reader.model and not reader.is_local and planned.task.fixes:
             if truncates(planned, reader, store):
                 return None
-            if store.kept("timing") is None:
-                store.keep("timing", planned.task.time_served(reader, planned.study.units))
-        if planned.tuning and store.kept("tuned") is None:
-            store.keep("tuned", planning.tuned_fixes(planned, reader))
-        tuned = store.kept("tuned") or {}
+            if store.kept(facts.TIMING) is None:
+                store.keep(facts.TIMING, planned.task.time_served(reader, planned.study.units))
+        if planned.tuning and store.kept(facts.TUNED) is None:
+            store.keep(facts.TUNED, planning.tuned_fixes(planned, reader))
+        tuned = store.kept(facts.TUNED) or {}
         found = planned.task.fixes | {label: reader.fix(fix) for label, fix in tuned.items()}
         study = replace(planned.study, task=replace(planned.task, fixes=found))
         in_rounds = partial(rounds, study.units, grader, margin)
         return replace(study, rounds=in_rounds) if until_sure else study
 
-    facts = {"margin": margin, "trusted": trust_context, "price": price}
-    return conduct(planned, reader, folder, header, grader, facts, prepare, execution)
+    given = {facts.MARGIN: margin, facts.TRUSTED: trust_context, facts.PRICE: price}
+    return conduct(planned, reader, folder, header, grader, given, prepare, execution)

@@ -11,9 +11,9 @@ from midsight.core.errors import InputError
 from midsight.endpoint.truncation import check_truncation
 from midsight.reader import Reader
 from midsight.runs.execute import Execution, execute, locate
-from midsight.runs.store import FILE, Header, Store, open_run, start_run
+from midsight.runs.store import FILE, FactName, Header, Store, open_run, start_run
 from midsight.runs.study import Study
-from midsight.studies.audit import continuing
+from midsight.studies.audit import continuing, facts
 from midsight.studies.audit.continuing import Planned
 from midsight.studies.audit.grades import Grader
 from midsight.workflows.finishing import Run, finish
@@ -49,21 +49,21 @@ def conduct(
     folder: Path,
     header: Header,
     grader: Grader,
-    facts: Mapping[str, object],
+    given: Mapping[FactName[Any], object],
     prepare: Callable[[Planned, Store], Study | None],
     execution: Execution,
 ) -> Run:
-    """Start or continue the run, and keep the `facts` that are given. Then work the study that
+    """Start or continue the run, and keep the facts that are `given`. Then work the study that
     `prepare` makes of the plan in the stored order, if any, and grade and report.
     """
     with start_run(folder, header, partial(continuing.continues, planned, header)) as store:
         planned = _arranged(planned, store)
         continuing.migrate(planned, store)
-        store.keep("held out", [continuing.key_of(example) for example in planned.tuning])
-        first = store.kept("first questions") or len(planned.study.units)
-        store.keep("first questions", first)
-        store.keep("extended from", first if first < len(planned.study.units) else None)
-        for name, value in facts.items():
+        store.keep(facts.HELD_OUT, [continuing.key_of(example) for example in planned.tuning])
+        first = store.kept(facts.FIRST_QUESTIONS) or len(planned.study.units)
+        store.keep(facts.FIRST_QUESTIONS, first)
+        store.keep(facts.EXTENDED_FROM, first if first < len(planned.study.units) else None)
+        for name, value in given.items():
             if value is not None:
                 store.keep(name, value)
         grader.grade(store, range(0))  # so that no grade of an earlier metric stands
@@ -84,16 +84,17 @@ def _arranged(planned: Planned, store: Store) -> Planned:
 def truncates(planned: Planned, reader: Reader, store: Store) -> bool:
     """The server is checked at each start that has work to do, since its settings may change."""
     assert reader.model is not None
-    units, last = planned.study.units, store.kept("truncation") or {}
-    idle = len(store.done()) == (store.kept("stopped") or len(units))
-    if last.get("spoilt") or (last.get("complete") and idle):
+    units, last = planned.study.units, store.kept(facts.TRUNCATION)
+    idle = len(store.done()) == (store.kept(facts.STOPPED) or len(units))
+    if last and (last.get("spoilt") or (last["complete"] and idle)):
         return bool(last["truncated"])
     messages = (planned.task.message(reader, unit) for unit in units)
     check = check_truncation(reader.model, messages, reader.max_new_tokens)
-    for key in ("calls", "prompt_tokens", "completion_tokens"):
-        check[key] += last.get(key, 0)
-    if check["truncated"] and last.get("truncated") is None and store.numbers():
+    if last:
+        for key in ("calls", "prompt_tokens", "completion_tokens"):
+            check[key] += last[key]
+    if check["truncated"] and (not last or last["truncated"] is None) and store.numbers():
         check["spoilt"] = True
         check["message"] += " Records were made before this was known, so then give a new --out."
-    store.keep("truncation", check)
+    store.keep(facts.TRUNCATION, check)
     return bool(check["truncated"])

@@ -19,7 +19,7 @@ from midsight.runs.study import Cost, Study
 from midsight.studies.probe.arrays import export_run
 from midsight.studies.probe.fits import DEFAULT_REPEATS, Fitting, fitted
 from midsight.studies.probe.plan import DEFAULT_SLOTS, holds_pairs, plan
-from midsight.studies.probe.results import Summary
+from midsight.studies.probe.results import FITTING, Summary
 from midsight.studies.softmax import DEFAULT_PENALTY
 from midsight.workflows.finishing import Run, finish
 from midsight.workflows.readers import as_reader, suited
@@ -76,7 +76,7 @@ def probe(
     estimate(_longest(study), reader)  # a prompt that cannot fit is refused now, not hours in
     folder = execute(study, reader, out, execution)
     with open_run(folder) as store:
-        store.keep("fitting", asdict(fitting))
+        store.keep(FITTING, asdict(fitting))
         fitted(export_run(store), seed, fitting, fit_progress)
     return finish(folder)
 

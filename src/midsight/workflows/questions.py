@@ -20,7 +20,7 @@ from midsight.data.corpus.writing import Fact, Retriever
 from midsight.data.generated.tasks import DEFAULT_DOCUMENTS, DEFAULT_QUESTIONS
 from midsight.data.load import check_counts, load_examples
 from midsight.data.tables.formats.written import APPENDED, MODEL_LABELLED
-from midsight.runs.store import Header, Result, Store, start_run
+from midsight.runs.store import FactName, Header, Result, Store, start_run
 from midsight.text.chunking import CHUNK_CHARACTERS
 from midsight.text.matching import words
 from midsight.workflows.readers import as_reader, on_processor
@@ -32,6 +32,9 @@ PROCESSOR_QUESTIONS = 50
 _LOCAL_BATCH = 16
 # To write, and to answer. A served model may reason first.
 _LOCAL_TOKENS, _SERVED_TOKENS = (48, 40), (2048, 2048)
+
+_FILES = FactName[list[str]]("files")
+"""A hash of each file that this command wrote, and so may replace."""
 
 Progress = Callable[[int, int], None]
 
@@ -93,7 +96,7 @@ def questions(
         raise _taken(path)
     header: Header = Header(study="questions", settings=settings, units=0, notes={})
     with start_run(work, header) as store:
-        own = store.kept("files") or []
+        own = store.kept(_FILES) or []
         if path.exists() and _digest(path.read_text("utf-8", "replace")) not in own:
             raise _taken(path)
         writer = _Writer(
@@ -119,7 +122,7 @@ def questions(
                 "documents."
             )
         text = "".join(_line(e, reader.model.name, retriever.missed(e)) for e in kept)
-        store.keep("files", sorted({*own, _digest(text)}))
+        store.keep(_FILES, sorted({*own, _digest(text)}))
         write_text(path, text)
     return Written(path, tuple(kept), dict(rejected.most_common()), corpus)
 

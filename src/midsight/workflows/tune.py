@@ -16,11 +16,12 @@ from midsight.reader import Reader
 from midsight.runs.execute import Execution, estimate
 from midsight.runs.store import Store
 from midsight.runs.study import Cost, Study
+from midsight.studies.audit import facts
 from midsight.studies.audit.grades import Grader, audit_metric
 from midsight.studies.audit.plan import document_counts, listed
 from midsight.studies.tune.plan import TunePlan, plan
 from midsight.studies.tune.race import DEFAULT_MARGIN
-from midsight.studies.tune.results import Summary
+from midsight.studies.tune.results import TIMING, TRUST_QUESTIONS, Summary
 from midsight.studies.tune.rounds import rounds
 from midsight.workflows.finishing import Run
 from midsight.workflows.graded import conduct, find_run, truncates, units_ahead
@@ -90,9 +91,9 @@ def tune(
     def prepare(planned: TunePlan, store: Store) -> Study | None:
         if not reader.is_local and truncates(planned, reader, store):
             return None
-        if store.kept("timing") is None:
-            store.keep("timing", planned.task.time(reader, planned.study.units))
+        if store.kept(TIMING) is None:
+            store.keep(TIMING, planned.task.time(reader, planned.study.units))
         return replace(planned.study, rounds=partial(rounds, planned, grader, margin))
 
-    facts = {"margin": margin, "trust questions": trust_questions, "price": price}
-    return conduct(planned, reader, folder, header, grader, facts, prepare, execution)
+    given = {facts.MARGIN: margin, TRUST_QUESTIONS: trust_questions, facts.PRICE: price}
+    return conduct(planned, reader, folder, header, grader, given, prepare, execution)

@@ -8,6 +8,7 @@ from midsight.core.profile import Profile
 from midsight.fixes.base import PLAIN
 from midsight.fixes.registry import as_fix
 from midsight.studies import stats
+from midsight.studies.audit import facts
 from midsight.studies.audit.choice import KEEPS_EVIDENCE, choose_fix
 from midsight.studies.audit.results import AuditStore, Chosen, GradedStore, Notes, Summary
 from midsight.studies.audit.tables import APART, Tables
@@ -114,12 +115,16 @@ def _on_questions(store: AuditStore, tables: Tables, summary: Summary) -> list[s
             f"{alike:,} questions have so many gold documents that two slots share a prompt, and "
             "cannot differ. Raise --documents, or lower --slots."
         )
-    if (earlier := store.kept("extended from")) and not tables.until_sure:
+    if (earlier := store.kept(facts.EXTENDED_FROM)) and not tables.until_sure:
         found.append(
             f"This run was extended from {earlier:,} questions. Each further look adds to the "
             "chance of a false alarm, which --until-sure allows for."
         )
-    if store.kept("grades") and store.numbers() and "match" not in (store.data(0) or {"match": 0}):
+    if (
+        store.kept(facts.GRADES)
+        and store.numbers()
+        and "match" not in (store.data(0) or {"match": 0})
+    ):
         found.append(
             "This run does not hold its questions' own `match`, so the metric graded them all. If "
             "they have one, as TAT-QA's and a ledger's do, repeat the audit's command."

@@ -13,6 +13,7 @@ from midsight.core.profile import Profile
 from midsight.core.types import Example
 from midsight.runs.store import Header, Result, differences
 from midsight.runs.study import Study
+from midsight.studies.audit import facts
 from midsight.studies.audit.asking import is_final
 from midsight.studies.audit.results import GradedStore, Stored
 from midsight.studies.audit.task import example_fields
@@ -51,7 +52,7 @@ def continues(planned: Planned, header: Header, store: GradedStore) -> bool:
     if old["data"] == new["data"]:
         return True
     grows = new["questions"] > old["questions"] and store.numbers()
-    known_tuning = store.kept("held out") or not store.kept("tuned")
+    known_tuning = store.kept(facts.HELD_OUT) or not store.kept(facts.TUNED)
     return bool(grows and known_tuning and arranged(planned, store))
 
 
@@ -66,7 +67,7 @@ def arranged(planned: Planned, store: GradedStore) -> Planned | None:
         places[key_of(example)].append(place)
     count = len(planned.study.units)
     wanted = {number: _key(unit) for number, unit in store.results()}
-    wanted |= enumerate(store.kept("held out") or (), count)
+    wanted |= enumerate(store.kept(facts.HELD_OUT) or (), count)
     try:
         taken = {number: places[key].pop() for number, key in wanted.items()}
     except IndexError:

@@ -23,7 +23,8 @@ from midsight.grading.metrics import (
     has_reference,
 )
 from midsight.runs.lanes import in_order, units_at_once
-from midsight.runs.store import Store
+from midsight.runs.store import FactName, Store
+from midsight.studies.audit import facts
 from midsight.studies.audit.results import Answer, Asked, Asks, GradedStore
 from midsight.studies.audit.task import CLOSED_BOOK, REPEAT, example_of
 
@@ -70,7 +71,7 @@ class Grader:
         With no judge at hand, `judged_by` names the one whose kept rulings still count.
         """
         judged_by = self.judge.describe()["judge"] if self.judge else judged_by
-        name = f"rulings by {_key(judged_by)}"
+        name = FactName[dict[str, float]](f"rulings by {_key(judged_by)}")
         rulings: dict[str, float] = (judged_by and store.kept(name)) or {}
         unsure = []
         for number, unit in store.results(numbers):
@@ -88,8 +89,8 @@ class Grader:
                     self._scores |= ruled
             finally:
                 store.keep(name, rulings)
-        about = {"metric": self.metric.describe(), "judge": judged_by}
-        store.keep("grades", {"settings": about, "scores": self._scores})
+        about = facts.GradedBy(metric=self.metric.describe(), judge=judged_by)
+        store.keep(facts.GRADES, {"settings": about, "scores": self._scores})
 
     def _rule(self, unsure: list[tuple[Example, dict[str, Item]]]) -> Iterator[dict[str, float]]:
         judge = self.judge
@@ -118,7 +119,7 @@ class Grades[Settings: Asks]:
     """A run's latest grading. What a stopped run has not graded yet is graded by name here."""
 
     def __init__(self, store: Store[Settings, Any, Asked]) -> None:
-        self._store, kept = store, store.kept("grades")
+        self._store, kept = store, store.kept(facts.GRADES)
         self._scores: dict[str, Grade] = kept["scores"] if kept else {}
         self.settings: Settings = store.header["settings"] | (kept or {}).get("settings", {})
         self._own = kept is None  # version 1 of the store kept each score with its reply

@@ -4,7 +4,7 @@ import numpy as np
 
 from midsight.fixes.base import PLAIN
 from midsight.scorers.registry import as_scorer
-from midsight.studies.audit import verdict
+from midsight.studies.audit import facts, verdict
 from midsight.studies.audit.results import AuditStore, Verdict
 from midsight.studies.audit.tables import Tables
 from midsight.studies.audit.task import CLOSED_BOOK, GOLD_ALONE, RECALL_AT
@@ -15,16 +15,17 @@ UNTRUSTED = ("truncated", "truncation-unchecked", "failures", "failures-by-slot"
 
 def verdict_of(tables: Tables, count: int, margin: float, store: AuditStore) -> Verdict:
     """The verdict on the prompts with `count` documents."""
-    check = store.kept("truncation") or {"truncated": False}
-    if check["truncated"]:
+    check = store.kept(facts.TRUNCATION)
+    if check and check["truncated"]:
         return verdict.invalid("truncated", "the server cuts prompts short", check["message"])
     if tables.measure == "ranking":
         return _of_ranking(tables, margin, store)
     found = _of_replies(tables, count, margin)
     if (
         found["verdict"] == verdict.BIASED
+        and check
         and check["truncated"] is None
-        and not store.kept("trusted")
+        and not store.kept(facts.TRUSTED)
     ):
         text = (
             f"{found['explanation']} A server that drops part of a long prompt would show the "

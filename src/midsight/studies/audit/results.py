@@ -2,6 +2,7 @@
 
 from typing import Any, NotRequired, TypedDict, final
 
+from midsight.endpoint.truncation import Truncation
 from midsight.runs.store import Store
 from midsight.studies.probe.results import Gap
 from midsight.studies.results import DataNotes, Described, Estimate, Framed, Identity
@@ -104,17 +105,6 @@ class RankingRecord(Line, Recalled):
     fix: str
     output: None
     correct: None
-
-
-class Truncation(TypedDict):
-    truncated: bool | None
-    method: str | None
-    message: str
-    complete: bool
-    calls: int
-    prompt_tokens: int
-    completion_tokens: int
-    spoilt: NotRequired[bool]
 
 
 class Usage(TypedDict):

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from midsight.fixes.base import PLAIN
-from midsight.studies.audit import sequential
+from midsight.studies.audit import facts, sequential
 from midsight.studies.audit.bounds import Bounds
 from midsight.studies.audit.grades import Grader, Grades
 from midsight.studies.audit.judging import verdict_of
@@ -53,7 +53,7 @@ def rounds(
     tables, looks = Tables(Grades(store).settings), Looks()
     slots, controls = None, True
     reached = max(store.numbers(), default=-1)
-    store.keep("stopped", None)
+    store.keep(facts.STOPPED, None)
     for span in spans(len(units)):
         yield {n: replace(units[n], slots=slots, controls=controls) for n in span}
         tables.grade(grader, store, span)
@@ -61,7 +61,7 @@ def rounds(
             looks.settle(verdict_of(tables, tables.documents, margin, store))
             and reached < span.stop
         ):
-            store.keep("stopped", span.stop)
+            store.keep(facts.STOPPED, span.stop)
             return
         if tables.measure == "answers":
             rows = tables.answered(tables.documents, PLAIN, tables.counted)

@@ -10,7 +10,7 @@ from midsight.core.evidence import Evidence
 from midsight.fixes.base import PLAIN
 from midsight.grading.metrics import CORRECT
 from midsight.studies import stats
-from midsight.studies.audit import advice, records
+from midsight.studies.audit import advice, facts, records
 from midsight.studies.audit.bounds import gain, share
 from midsight.studies.audit.grades import Grades
 from midsight.studies.audit.judging import UNTRUSTED, judged_scorer, verdict_of
@@ -39,14 +39,14 @@ def summarize(store: AuditStore, renew_profile: bool = False) -> Summary:
     grades, dropping = Grades(store), store.header["notes"].get("dropping", [])
     tables, settings = Tables(grades.settings), grades.settings
     tables.dropping.update(dropping)
-    for work in store.kept("timing") or ():
+    for work in store.kept(facts.TIMING) or ():
         tables.usage.update(work["usage"])
         tables.add_seconds(work)
     records.write(store.folder, grades, tables.add)
-    margin, asked = store.kept("margin") or DEFAULT_MARGIN, int(tables.seen.sum())
+    margin, asked = store.kept(facts.MARGIN) or DEFAULT_MARGIN, int(tables.seen.sum())
     verdicts = {n: among(verdict_of(tables, n, margin, store), asked) for n in tables.slots}
     longest, counted = tables.documents, tables.counted
-    methods: dict[str, str] = settings["fixes"] | (store.kept("tuned") or {})
+    methods: dict[str, str] = settings["fixes"] | (store.kept(facts.TUNED) or {})
     fixes = {fix: _fix(tables, fix, method) for fix, method in methods.items()}
     plain = fixes[PLAIN].get("by_slot", {}) if fixes else {}
     summary: Summary = {
@@ -76,7 +76,7 @@ def summarize(store: AuditStore, renew_profile: bool = False) -> Summary:
         "explored": _explored(tables, store),
         **frame(store),
         "settings": settings,
-        "units": store.kept("stopped") or store.header["units"],
+        "units": store.kept(facts.STOPPED) or store.header["units"],
     }
     if tables.measure == "answers" and summary["cause"] not in UNTRUSTED and plain:
         summary["choice"] = choice = advice.choose(store, tables, summary)
@@ -196,7 +196,7 @@ def _gap(store: AuditStore, tables: Tables) -> Gap | None:
     table, slots = tables.scores[tables.documents, PLAIN], tables.slots[tables.documents]
     rows = np.flatnonzero(table.whole & tables.counted).tolist()
     right = np.where(table.unsure, np.nan, table.low >= CORRECT)
-    kept, stamp = store.kept("gap"), zlib.crc32(right[rows].tobytes())
+    kept, stamp = store.kept(facts.GAP), zlib.crc32(right[rows].tobytes())
     if kept is None or kept.get("stamp") != stamp:
         numbers = [number for number in rows if store.arrays(number)]
         found = measure_gap(
@@ -208,7 +208,7 @@ def _gap(store: AuditStore, tables: Tables) -> Gap | None:
         )
         if found:
             found["questions"] = len(numbers)
-        store.keep("gap", kept := {"stamp": stamp, "gap": found})
+        store.keep(facts.GAP, kept := {"stamp": stamp, "gap": found})
     return kept["gap"]
 
 

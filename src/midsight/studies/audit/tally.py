@@ -7,6 +7,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from midsight.runs.study import charge
+from midsight.studies.audit import facts
 from midsight.studies.audit.asking import USAGE
 from midsight.studies.audit.grades import Grader, Grades
 from midsight.studies.audit.results import Account, Answer, Asked, GradedStore
@@ -34,8 +35,11 @@ class Tally(ABC):
 
     def account(self, store: GradedStore, margin: float) -> Account:
         """The study adds its own `warnings`."""
-        check, price = store.kept("truncation"), store.kept("price")
-        calls, uncounted, prompt, new = (self.usage[k] + (check or {}).get(k, 0) for k in USAGE)
+        check, price = store.kept(facts.TRUNCATION), store.kept(facts.PRICE)
+        calls, uncounted, prompt, new = (self.usage[key] for key in USAGE)
+        if check:
+            calls, prompt = calls + check["calls"], prompt + check["prompt_tokens"]
+            new += check["completion_tokens"]
         return {
             "margin": margin,
             "model": model_name(store.header["settings"]),

@@ -1,8 +1,8 @@
 """What a probe run stores, records and sums up. See docs/probe.md."""
 
-from typing import TypedDict, final
+from typing import Any, TypedDict, final
 
-from midsight.runs.store import Store
+from midsight.runs.store import FactName, Store
 from midsight.studies.results import Correlation, DataNotes, Estimate, Framed, Identity
 
 Limits = tuple[float | None, float | None]
@@ -56,6 +56,10 @@ class Settings(Identity, Choices):
 
 
 ProbeStore = Store[Settings, DataNotes, Asked]
+
+
+FITTING = FactName[dict[str, Any]]("fitting")
+"""The fields of a `Fitting`."""
 
 
 class Slot(TypedDict):

@@ -13,6 +13,7 @@ from midsight.studies.probe.fits import Fits, Fitting, can_fit, fitted
 from midsight.studies.probe.folds import HeldOut
 from midsight.studies.probe.gap import gap_figures
 from midsight.studies.probe.results import (
+    FITTING,
     Control,
     LayeredSlot,
     Lens,
@@ -36,7 +37,7 @@ def summarize(store: ProbeStore) -> Summary | Unfitted:
             "prompts": len(found.slots),
             **frame(store),
         }
-    fitting = Fitting(**store.kept("fitting") or {})
+    fitting = Fitting(**store.kept(FITTING) or {})
     fits = fitted(found, seed, fitting)
     probe, control = fits.probes["gold"], fits.probes["shuffled"]
     gap = gap_figures(probe, control, found.slots, found.groups, found.correct, found.cut)

@@ -7,10 +7,11 @@ from typing import Literal
 from midsight.fixes.base import PLAIN
 from midsight.fixes.first import First
 from midsight.studies import stats
+from midsight.studies.audit import facts
 from midsight.studies.audit.bounds import share
 from midsight.studies.audit.verdict import INVALID, LEAST_ALONE, MIN_QUESTIONS, TOO_FEW
 from midsight.studies.tune.race import Decision, Finalists, decide
-from midsight.studies.tune.results import Advice, TuneStore
+from midsight.studies.tune.results import TRUST_QUESTIONS, Advice, TuneStore
 from midsight.studies.tune.tables import CHOOSING, HELD_OUT, Tables
 
 CONFIRMED, NOT_OWN, UNSURE = "confirmed", "not-own-questions", "unsure"
@@ -56,7 +57,7 @@ class Adviser:
         if not decision.confirmed:
             return self._undecided((self._promising(decision) or decision.undecided)[0])
         column, doubt = decision.column, doubt_of(self.store)
-        if doubt and self._drops(column) and not self.store.kept("trust questions"):
+        if doubt and self._drops(column) and not self.store.kept(TRUST_QUESTIONS):
             reason = (
                 f"{self._evidence(column)} {doubt} Tune on real questions, or add "
                 "--trust-questions to take this setting anyway; nothing is asked again."
@@ -104,8 +105,8 @@ class Adviser:
         return {**found, "questions_needed": needed}
 
     def _spoilt(self) -> tuple[str, str] | None:
-        check, choosing = self.store.kept("truncation") or {}, self.tables.trials[CHOOSING]
-        if check.get("truncated"):
+        check, choosing = self.store.kept(facts.TRUNCATION), self.tables.trials[CHOOSING]
+        if check and check["truncated"]:
             return "the server cuts prompts short", check["message"]
         best = self.final.references[0]
         if stats.proportion(self.tables.trials.failed[:, best]).value > 0.5:

@@ -2,7 +2,7 @@
 
 from typing import Any, NotRequired, TypedDict, final
 
-from midsight.runs.store import Store
+from midsight.runs.store import FactName, Store
 from midsight.studies.audit.results import Account, Asked, Asks
 from midsight.studies.results import DataNotes, Estimate, Framed, Identity
 
@@ -23,6 +23,17 @@ class Notes(DataNotes):
 
 
 TuneStore = Store[Settings, Notes, Asked]
+
+
+class Timing(TypedDict):
+    """The `seconds` of a few answers for each setting, and the counts of their calls."""
+
+    seconds: list[list[float]]
+    usage: dict[str, int]
+
+
+TIMING = FactName[Timing]("timing")
+TRUST_QUESTIONS = FactName[bool]("trust questions")
 
 
 class Named(TypedDict):

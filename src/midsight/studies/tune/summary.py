@@ -6,7 +6,7 @@ import numpy as np
 
 from midsight.core.evidence import Evidence
 from midsight.studies import stats
-from midsight.studies.audit import records
+from midsight.studies.audit import facts, records
 from midsight.studies.audit.advice import keep_profile, stale_profile
 from midsight.studies.audit.bounds import share
 from midsight.studies.audit.grades import Grades
@@ -16,16 +16,19 @@ from midsight.studies.stats import present_mean
 from midsight.studies.tune.advice import CONFIRMED, Adviser, doubt_of
 from midsight.studies.tune.effective import effective_length
 from midsight.studies.tune.race import DEFAULT_MARGIN, Finalists, Race, finalists, race
-from midsight.studies.tune.results import Advice, HeldOut, Summary, Tried, TuneStore
+from midsight.studies.tune.results import TIMING, Advice, HeldOut, Summary, Timing, Tried, TuneStore
 from midsight.studies.tune.tables import CHOOSING, HELD_OUT, OUTCOMES, Tables
 
 
 def summarize(store: TuneStore, renew_profile: bool = False) -> Summary:
     grades, notes = Grades(store), store.header["notes"]
-    tables, timing = Tables(grades.settings, notes), store.kept("timing") or {}
+    tables, timing = (
+        Tables(grades.settings, notes),
+        store.kept(TIMING) or Timing(seconds=[], usage={}),
+    )
     records.write(store.folder, grades, tables.add)
-    tables.usage.update(timing.get("usage", {}))
-    margin, choosing = store.kept("margin") or DEFAULT_MARGIN, tables.trials[CHOOSING]
+    tables.usage.update(timing["usage"])
+    margin, choosing = store.kept(facts.MARGIN) or DEFAULT_MARGIN, tables.trials[CHOOSING]
     final = finalists(choosing, tables.given, margin)
     advice = Adviser(store, tables, final, margin).advice()
     about = {"data": notes["data"], "questions": store.header["units"]}
@@ -35,7 +38,7 @@ def summarize(store: TuneStore, renew_profile: bool = False) -> Summary:
     return {
         "advice": advice,
         **tables.account(store, margin),
-        "tried": list(_tried(tables, race(choosing), final, timing.get("seconds"))),
+        "tried": list(_tried(tables, race(choosing), final, timing["seconds"])),
         "retrieved": {str(n): stats.proportion(known <= n).json() for n in tables.counts},
         "effective_length": effective_length(tables.lengths, tables.length_tokens, tables.counts),
         "warnings": list(_warnings(store, tables, advice)),
@@ -45,7 +48,7 @@ def summarize(store: TuneStore, renew_profile: bool = False) -> Summary:
 
 
 def _tried(
-    tables: Tables, found: Race, final: Finalists, seconds: list[list[float]] | None
+    tables: Tables, found: Race, final: Finalists, seconds: list[list[float]]
 ) -> Iterator[Tried]:
     held_out, tokens = tables.trials[HELD_OUT], present_mean(tables.tokens, 0)
     for column, setting in enumerate(tables.settings):
@@ -77,7 +80,7 @@ def _warnings(store: TuneStore, tables: Tables, advice: Advice) -> Iterator[str]
             "The gold is the first document of every question. If the file put it there, and not "
             "your retriever, this advice sends too few."
         )
-    check = store.kept("truncation")
+    check = store.kept(facts.TRUNCATION)
     if check and check["truncated"] is None:
         yield check["message"]
     if tables.failures:
@@ -87,7 +90,7 @@ def _warnings(store: TuneStore, tables: Tables, advice: Advice) -> Iterator[str]
             f"{unsure:,} of the replies could not be graded. The intervals allow for any "
             "grade; --judge-model settles those that were not cut."
         )
-    if earlier := store.kept("extended from"):
+    if earlier := store.kept(facts.EXTENDED_FROM):
         yield (
             f"This run was extended from {earlier:,} questions. Each further look adds to the "
             "chance that a worse setting passes."

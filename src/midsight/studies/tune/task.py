@@ -23,7 +23,7 @@ from midsight.studies.audit.asking import (
 from midsight.studies.audit.results import Asked
 from midsight.studies.audit.task import GOLD_ALONE, example_fields, prompt_cost
 from midsight.studies.sweep import case_of, sweeps, with_only
-from midsight.studies.tune.results import Named
+from midsight.studies.tune.results import Named, Timing
 
 AMONG = "gold-among"
 """The control behind the effective length: the gold at some depth among distractors."""
@@ -99,7 +99,7 @@ class TuneTask:
         """Whether a stored unit was asked all that `unit` asks."""
         return set(map(key_of, data["replies"])).issuperset(key for key, _ in self._steps(unit))
 
-    def time(self, reader: Reader, units: Sequence[Unit]) -> dict[str, object]:
+    def time(self, reader: Reader, units: Sequence[Unit]) -> Timing:
         """The `seconds` of a few answers for each setting, in the order of `settings_of`.
 
         Each has another question while they last, since a server caches the start of a prompt.
