@@ -69,14 +69,16 @@ def run(arguments: argparse.Namespace) -> int:
 
 
 def _exit_code(summary: "Summary", limit: float | None) -> int:
+    from midsight.studies.stats import Interval
+
     if summary["verdict"] == "invalid":
         return INVALID
     if limit is None:
         return 0
-    size = summary["bias"]["size"] if summary["bias"] else None
-    if summary["verdict"] == "biased" and size and round(100 * (size["value"] or 0), 6) >= limit:
+    size = Interval.of(summary["bias"]["size"]) if summary["bias"] else None
+    if summary["verdict"] == "biased" and size and round(100 * size.value, 6) >= limit:
         return TOO_BIASED
-    ruled_out = size and size["high"] is not None and 100 * size["high"] < limit
+    ruled_out = size and 100 * size.high < limit
     return UNDECIDED if summary["verdict"] == "too-few-questions" and not ruled_out else 0
 
 

@@ -6,7 +6,7 @@ from midsight.report.page import Table
 from midsight.studies.probe.gap import MIN_QUESTIONS
 from midsight.studies.probe.results import Limits, Summary
 from midsight.studies.results import Correlation
-from midsight.studies.stats import percent, points
+from midsight.studies.stats import Interval, percent, points
 
 Accuracy = Literal[
     "probe_accuracy", "shuffled_accuracy", "generation_accuracy", "probe_accuracy_when_wrong"
@@ -74,7 +74,7 @@ def cautions(summary: Summary) -> list[str]:
             "accuracy. records.jsonl has them; --metric match grades every reply."
         )
     unrelated = summary["controls"]["unrelated"]
-    if unrelated and (unrelated["accuracy"]["low"] or 0) > summary["chance"]:
+    if unrelated and Interval.of(unrelated["accuracy"]).low > summary["chance"]:
         found.append(
             f"Under an unrelated question a probe still reaches {percent(unrelated['accuracy'])}: "
             "something other than relevance, such as style or length, betrays the gold. Only what "

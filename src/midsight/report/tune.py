@@ -9,7 +9,7 @@ from midsight.report.charts import Chart, Series, line_chart, stacked_bars
 from midsight.report.page import Block, Code, Details, Page, Section, Table
 from midsight.runs.store import Store
 from midsight.studies.audit.verdict import INVALID
-from midsight.studies.stats import percent, points
+from midsight.studies.stats import Interval, percent, points
 from midsight.studies.tune.advice import CONFIRMED
 from midsight.studies.tune.effective import KEPT
 from midsight.studies.tune.results import Summary
@@ -106,7 +106,7 @@ def _effective_length(summary: Summary) -> list[Block]:
         "The gold is always sent, at depths spread evenly over the questions, among more and more "
         "of each question's own distractors. The first point is the gold alone."
     )
-    level = {f"{KEPT:.0%} of the gold alone": KEPT * (lengths[0]["accuracy"]["value"] or 0)}
+    level = {f"{KEPT:.0%} of the gold alone": KEPT * Interval.of(lengths[0]["accuracy"]).value}
     rows = [
         [
             row["documents"] or "gold alone",

@@ -21,6 +21,12 @@ class Interval:
     high: float
     n: int
 
+    @classmethod
+    def of(cls, estimate: Estimate) -> "Interval":
+        given = estimate["value"], estimate["low"], estimate["high"]
+        value, low, high = (np.nan if x is None else x for x in given)
+        return cls(value, low, high, estimate["n"])
+
     def json(self) -> Estimate:
         value, low, high = (x if x == x else None for x in (self.value, self.low, self.high))
         return {"value": value, "low": low, "high": high, "n": self.n}

@@ -44,7 +44,7 @@ def _doubt(kept: Estimate, notes: Notes) -> str | None:
     """Why a fix that drops documents is not known to keep the evidence."""
     if not notes.get("own_labels"):
         return "only your own questions with gold labels can show that the evidence is kept"
-    if (kept["low"] or 0) < KEEPS_EVIDENCE:
+    if not stats.Interval.of(kept).low >= KEEPS_EVIDENCE:
         return (
             f"all the gold is kept on {stats.percent(kept)} of the questions, which does not show "
             f"{KEEPS_EVIDENCE:.0%} or more"
@@ -145,7 +145,7 @@ def _on_choice(store: AuditStore, summary: Summary, choice: Chosen) -> list[str]
         found += [
             f"{fix} harms {where}: {stats.points(gain)} points."
             for where, gain in parts.items()
-            if gain and (gain["high"] or 0) < 0
+            if gain and stats.Interval.of(gain).high < 0
         ]
         if (share := row["kept_gold"]["value"]) is not None and share < KEEPS_EVIDENCE:
             kept = stats.percent(row["kept_gold"])

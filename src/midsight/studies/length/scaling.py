@@ -113,8 +113,9 @@ def _shift(
 
 def _verdict(rows: Sequence[Shift], r2: Estimate) -> tuple[str, list[str]]:
     """A scaling underestimates when the whole interval of its shift from unscaled is below 0."""
-    if (r2["value"] or 0) < MIN_R2 or rows[0]["shift_tokens"]["high"] is None:
+    highs = {row["scaling"]: stats.Interval.of(row["shift_tokens"]).high for row in rows}
+    if np.isnan([*highs.values()]).any() or not stats.Interval.of(r2).value >= MIN_R2:
         return "cannot-be-told", []
-    lower = [row["scaling"] for row in rows if (row["shift_tokens"]["high"] or 0) < 0]
+    lower = [kind for kind, high in highs.items() if high < 0]
     verdict = "holds" if len(lower) == len(rows) else "holds-in-part" if lower else "does-not-hold"
     return verdict, lower

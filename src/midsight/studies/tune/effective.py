@@ -27,12 +27,12 @@ def effective_length(
             own, size = scores[rows, column], round(float(tokens[rows, column].mean()))
             accuracy, surplus = share(own).json(), _surplus(own, scores[rows, 0]).json()
             lengths.append(Length(documents=count, tokens=size, accuracy=accuracy, surplus=surplus))
-    if len(lengths) < 2 or (lengths[0]["accuracy"]["value"] or 0) < LEAST_ALONE:
+    if len(lengths) < 2 or not Interval.of(lengths[0]["accuracy"]).value >= LEAST_ALONE:
         return None
     base, *longer = lengths
-    longest = [base, *(row for row in longer if (row["surplus"]["value"] or 0) >= 0)][-1]
-    keeping = [base, *takewhile(lambda row: (row["surplus"]["low"] or 0) >= 0, longer)]
-    losing = list(takewhile(lambda row: (row["surplus"]["high"] or 0) < 0, reversed(longer)))
+    longest = [base, *(row for row in longer if Interval.of(row["surplus"]).value >= 0)][-1]
+    keeping = [base, *takewhile(lambda row: Interval.of(row["surplus"]).low >= 0, longer)]
+    losing = list(takewhile(lambda row: Interval.of(row["surplus"]).high < 0, reversed(longer)))
     return {
         "value": longest["tokens"],
         "low": keeping[-1]["tokens"],
