@@ -3,10 +3,10 @@
 import hashlib
 import json
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import combinations
-from typing import Any
+from typing import Any, cast
 
 from midsight.core.errors import InputError
 from midsight.core.types import Example
@@ -121,7 +121,8 @@ class Grades[Settings: Asks]:
     def __init__(self, store: Store[Settings, Any, Asked]) -> None:
         self._store, kept = store, store.kept(facts.GRADES)
         self._scores: dict[str, Grade] = kept["scores"] if kept else {}
-        self.settings: Settings = store.header["settings"] | (kept or {}).get("settings", {})
+        graded_by: Mapping[str, object] = kept["settings"] if kept else {}
+        self.settings = cast(Settings, {**store.header["settings"], **graded_by})
         self._own = kept is None  # version 1 of the store kept each score with its reply
         name = self.settings.get("metric")
         self._metric = as_metric(name, ()) if name in [*METRICS] else _LeftToJudge()
