@@ -45,6 +45,14 @@ def test_match_avoids_the_papers_traps(output, answer, ours, papers):
             ["$64.30.", "-64.3 USD", "USD 64.30", "On 2016-03-19 you paid 64.30", "64.30 dollars"],
             ["164.30 USD", "64.30 EUR", "€64.30", "6430 USD", "64.31", "9.10 USD or 64.30 USD"],
         ),
+        ("number", ["20"], ["Twenty.", "RMB20", "20x", "20mn"], ["twenty-one", "on 20 May 2019"]),
+        ("number", ["230", "230000"], ["230k", "$230 thousand"], ["230m", "$(230) million"]),
+        (
+            "amount",
+            ["5 VACHR"],
+            ["Two entries show 5", "VACHR 5", "On March 19, 2016 it was 5."],
+            ["5 GLD", "$5", "five dollars"],
+        ),
         ("amount", ["2016.00 USD"], ["2,016.00 USD"], ["On 2016-03-19, 5.00 USD"]),
         ("none", ["none"], ["None.", "No entry matches.", "It doesn't match any."], ["Entry 3"]),
     ],
@@ -85,3 +93,8 @@ def test_another_function_is_another_run():
     first, same, *others = (as_metric(function, []).describe() for function in functions)
     assert first == same
     assert first not in others
+
+
+def test_a_worked_out_number_is_read_in_the_language_of_the_question():
+    question = "Um wie viel ist der Umsatz in dem Jahr gestiegen?"
+    assert score("Um 12,5.", "12.5", match="number", metric="answer", question=question) == 1

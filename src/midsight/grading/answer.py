@@ -5,6 +5,7 @@ import re
 from midsight.core.types import Example
 from midsight.grading.context import Context, context_of
 from midsight.grading.marking import in_doubt, marked
+from midsight.grading.quantities import holds_number
 from midsight.grading.reference import Reference
 from midsight.grading.rivals import CANDIDATE, LIST, any_of, decide
 from midsight.grading.statements import (
@@ -18,7 +19,6 @@ from midsight.grading.statements import (
     yes_or_no,
 )
 from midsight.text.languages import ENGLISH, Kind, language_of
-from midsight.text.quantities import holds_number
 from midsight.text.reading import kinds
 
 
@@ -56,7 +56,7 @@ def gives_number(reply: str, example: Example) -> bool | None:
     context = context_of(example)
     terms = said(reply, context.language, citations=True)
     exact = any(any(Reference(answer, context).places(terms)) for answer in example.answers)
-    if not holds_number(reply, example.answers):
+    if not holds_number(reply, example.answers, context.language):
         return False
     return gives_answer(reply, example) if exact else True
 

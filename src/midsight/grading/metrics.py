@@ -16,8 +16,8 @@ import numpy as np
 from midsight.core.errors import InputError
 from midsight.core.types import Example
 from midsight.grading.answer import gives_answer, gives_every_answer, gives_number
+from midsight.grading.quantities import holds_amount, holds_number
 from midsight.text.matching import holds_answer, words
-from midsight.text.quantities import holds_amount, holds_number
 from midsight.text.reasoning import final_answer
 
 CORRECT = 0.5

@@ -16,7 +16,7 @@ from dateutil import parser
 
 from midsight.core.errors import InputError
 from midsight.ledger.terms import folded
-from midsight.text.quantities import currencies
+from midsight.text.currencies import currencies
 
 Cell = tuple[int, str]
 """A line of the file, and a text on it."""

@@ -14,7 +14,7 @@ from midsight.ledger.catalog import Catalog
 from midsight.ledger.grammar import CUES, FILLERS, LEADS, LINKS, THINGS
 from midsight.ledger.periods import COUNTS, Declined, Period, take_period
 from midsight.ledger.terms import WORD, folded, term
-from midsight.text.quantities import currencies
+from midsight.text.currencies import currencies
 
 _LONGEST_NAME = 8
 """In words."""

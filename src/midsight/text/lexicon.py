@@ -10,13 +10,15 @@ from babel.numbers import get_currency_name, get_decimal_symbol, get_territory_c
 from babel.units import format_unit
 from unicode_rbnf import FormatPurpose, RbnfEngine
 
+from midsight.text.currencies import SPOKEN, currencies
 from midsight.text.languages import ENGLISH, Kind, Language, function_words, unaccented
 from midsight.text.matching import SPACED, UNSPACED
-from midsight.text.quantities import SCALES, SPOKEN, currencies
 
 Phrase = tuple[str, ...]
 
 _PIECE = re.compile(rf"{UNSPACED.pattern}|{SPACED}+|[^\s\u200b-]")
+# Beyond the long forms of CLDR.
+_SCALES = {"hundred": 2, "千": 3, "k": 3, "m": 6, "bn": 9}
 _MEASURES = (
     "length area volume mass duration speed temperature digital energy power frequency pressure "
     "electric concentr-percent"
@@ -107,8 +109,7 @@ def _spellings(code: str, purpose: FormatPurpose, count: int) -> Iterator[tuple[
 
 
 def _scales(locale: Locale) -> Iterator[tuple[str, int]]:
-    yield from ((word, power) for word, power in SCALES.items() if power > 0)
-    yield from (("hundred", 2), ("千", 3))  # which CLDR's short forms lack
+    yield from _SCALES.items()
     for patterns in locale.compact_decimal_formats["long"].values():
         for size, pattern in patterns.items():
             if pattern.pattern.count("0") == 1 and (word := pattern.pattern.strip("0 \xa0")):
