@@ -117,7 +117,7 @@ def reconcile(
     finer, used = {pair: cost * 2 * MOST_TIED for pair, cost in costs.items()}, None
     for question, level in _ties(costs, rows, moves):
         if reader:
-            ranking = reader().rank(question, list(level.values()), scorer)
+            ranking = reader().rank(question, list(level.values()), scorer, prior=None)
             used = ranking.scorer
             for rank, place in enumerate(ranking.order):
                 finer[list(level)[place]] += rank
