@@ -27,7 +27,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="K",
         help="in a prompt; 5,10,20 sweeps length too",
     )
-    add("--slots", type=_slots, help="how many, or which, as 1,5,10 (default 5, spread evenly)")
+    add(
+        "--slots",
+        type=options.slots,
+        help="how many, or which, as 1,5,10 (default 5, spread evenly)",
+    )
     add("--fixes", help="such as steer,reorder,focus (default: the profile's); none always runs")
     add(
         "--scorers",
@@ -69,14 +73,16 @@ def run(arguments: argparse.Namespace) -> int:
 
 
 def _exit_code(summary: "Summary", limit: float | None) -> int:
+    from midsight.studies.stats import Interval
+
     if summary["verdict"] == "invalid":
         return INVALID
     if limit is None:
         return 0
-    size = summary["bias"]["size"] if summary["bias"] else None
-    if summary["verdict"] == "biased" and size and round(100 * (size["value"] or 0), 6) >= limit:
+    size = Interval.of(summary["bias"]["size"]) if summary["bias"] else None
+    if summary["verdict"] == "biased" and size and round(100 * size.value, 6) >= limit:
         return TOO_BIASED
-    ruled_out = size and size["high"] is not None and 100 * size["high"] < limit
+    ruled_out = size and 100 * size.high < limit
     return UNDECIDED if summary["verdict"] == "too-few-questions" and not ruled_out else 0
 
 
@@ -100,7 +106,3 @@ def _print(result: "Run[Summary]") -> None:
         if len(summary["fixes"]) > 1:
             parts.append(indent(apply_lines(summary, str(result.folder / "profile.json")), "    "))
     show(*parts, f"Report: {result.report}")
-
-
-def _slots(text: str) -> int | list[int]:
-    return options.numbers(text) if "," in text else options.positive(text)

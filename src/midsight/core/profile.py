@@ -1,6 +1,5 @@
 """A profile: what was fitted and chosen for one model and prompt, as small versioned JSON."""
 
-import hashlib
 import json
 import os
 from dataclasses import asdict, dataclass, field, replace
@@ -10,7 +9,9 @@ from typing import Any
 
 import numpy as np
 
+from midsight.core.digest import digest_of
 from midsight.core.errors import InputError
+from midsight.core.evidence import Evidence
 from midsight.core.files import write_text
 from midsight.core.prompt import Template, as_template
 
@@ -61,7 +62,7 @@ class Profile:
     """A neutral document's attention in each slot, as a multiple of the mean."""
     slot_accuracy: dict[str, float] = field(default_factory=dict)
     """Accuracy by slot, as an audit measured it. The largest slot is the last."""
-    evidence: dict[str, Any] = field(default_factory=dict)
+    evidence: Evidence = field(default_factory=lambda: Evidence())
     """What the choices rest on. It is for people to read, and changes no result."""
 
     def fits(self, fingerprint: str, partial: bool = False) -> bool:
@@ -86,8 +87,7 @@ class Profile:
 
     def digest(self) -> str:
         """A hash of all that can change a result."""
-        text = json.dumps(self.to_json() | {"evidence": None, "model": None}, sort_keys=True)
-        return hashlib.sha256(text.encode()).hexdigest()[:16]
+        return digest_of(self.to_json() | {"evidence": None, "model": None})
 
     def to_json(self) -> dict[str, Any]:
         return {"format": FORMAT, "version": VERSION, **asdict(self)}

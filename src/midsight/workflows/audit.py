@@ -4,7 +4,6 @@ import os
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
-from numbers import Integral
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +19,7 @@ from midsight.runs.execute import Execution, estimate
 from midsight.runs.store import Store
 from midsight.runs.study import Cost, Study
 from midsight.scorers.base import Scorer
+from midsight.studies.audit import facts
 from midsight.studies.audit import plan as planning
 from midsight.studies.audit.grades import Grader, audit_metric
 from midsight.studies.audit.results import Summary
@@ -78,9 +78,7 @@ def audit(
     """
     execution = Execution(workers, scheduler, progress)
     reader = as_reader(model, template=template, **options)
-    lengths = [] if documents is None else planning.listed(documents)
-    if not all(isinstance(count, Integral) for count in lengths):
-        raise InputError(f"documents is a whole number, or a list of them, not {documents!r:.60}.")
+    lengths = planning.document_counts(documents)
     if corpus is None and (writer is not None or plant):
         raise InputError("--writer-model and --plant are for a folder of documents. Add --corpus.")
     if writer is not None and plant:
@@ -116,7 +114,7 @@ def audit(
     planned = planning.plan(
         reader,
         dataset,
-        lengths=[int(count) for count in lengths],
+        lengths=lengths,
         slots=slots,
         fixes=fix_list,
         scorers=None if scorers is None else planning.listed(scorers),
@@ -147,15 +145,15 @@ def audit(
         if reader.model and not reader.is_local and planned.task.fixes:
             if truncates(planned, reader, store):
                 return None
-            if store.kept("timing") is None:
-                store.keep("timing", planned.task.time_served(reader, planned.study.units))
-        if planned.tuning and store.kept("tuned") is None:
-            store.keep("tuned", planning.tune(planned, reader))
-        tuned = store.kept("tuned") or {}
+            if store.kept(facts.TIMING) is None:
+                store.keep(facts.TIMING, planned.task.time_served(reader, planned.study.units))
+        if planned.tuning and store.kept(facts.TUNED) is None:
+            store.keep(facts.TUNED, planning.tuned_fixes(planned, reader))
+        tuned = store.kept(facts.TUNED) or {}
         found = planned.task.fixes | {label: reader.fix(fix) for label, fix in tuned.items()}
         study = replace(planned.study, task=replace(planned.task, fixes=found))
         in_rounds = partial(rounds, study.units, grader, margin)
         return replace(study, rounds=in_rounds) if until_sure else study
 
-    facts = {"margin": margin, "trusted": trust_context, "price": price}
-    return conduct(planned, reader, folder, header, grader, facts, prepare, execution)
+    given = {facts.MARGIN: margin, facts.TRUSTED: trust_context, facts.PRICE: price}
+    return conduct(planned, reader, folder, header, grader, given, prepare, execution)

@@ -8,7 +8,7 @@ from typing import Any
 
 from midsight.core.errors import InputError
 from midsight.core.prompt import TemplateLike
-from midsight.data.load import check_counts, load_examples
+from midsight.data.load import load_examples
 from midsight.fixes.base import FixLike
 from midsight.grading.judge import Judge
 from midsight.grading.metrics import MetricLike
@@ -16,11 +16,12 @@ from midsight.reader import Reader
 from midsight.runs.execute import Execution, estimate
 from midsight.runs.store import Store
 from midsight.runs.study import Cost, Study
+from midsight.studies.audit import facts
 from midsight.studies.audit.grades import Grader, audit_metric
-from midsight.studies.audit.plan import listed
+from midsight.studies.audit.plan import document_counts, listed
 from midsight.studies.tune.plan import TunePlan, plan
 from midsight.studies.tune.race import DEFAULT_MARGIN
-from midsight.studies.tune.results import Summary
+from midsight.studies.tune.results import TIMING, TRUST_QUESTIONS, Summary
 from midsight.studies.tune.rounds import rounds
 from midsight.workflows.finishing import Run
 from midsight.workflows.graded import conduct, find_run, truncates, units_ahead
@@ -60,9 +61,7 @@ def tune(
     execution = Execution(workers, scheduler, progress)
     if data is None:
         raise InputError("tune needs your questions. `midsight questions` writes some.")
-    counts = [] if documents is None else listed(documents)
-    for count in counts:
-        check_counts(None, count)
+    counts = document_counts(documents)
     size = max(counts, default=None)
     dataset = load_examples(
         data, questions=questions, documents=size, seed=seed, columns=columns, retrieved=True
@@ -76,7 +75,7 @@ def tune(
     planned = plan(
         reader,
         dataset,
-        counts=[int(count) for count in counts],
+        counts=counts,
         fixes=None if fixes is None else listed(fixes),
         margin=margin,
         seed=seed,
@@ -92,9 +91,9 @@ def tune(
     def prepare(planned: TunePlan, store: Store) -> Study | None:
         if not reader.is_local and truncates(planned, reader, store):
             return None
-        if store.kept("timing") is None:
-            store.keep("timing", planned.task.time(reader, planned.study.units))
+        if store.kept(TIMING) is None:
+            store.keep(TIMING, planned.task.time(reader, planned.study.units))
         return replace(planned.study, rounds=partial(rounds, planned, grader, margin))
 
-    facts = {"margin": margin, "trust questions": trust_questions, "price": price}
-    return conduct(planned, reader, folder, header, grader, facts, prepare, execution)
+    given = {facts.MARGIN: margin, TRUST_QUESTIONS: trust_questions, facts.PRICE: price}
+    return conduct(planned, reader, folder, header, grader, given, prepare, execution)

@@ -8,6 +8,7 @@ from midsight.core.profile import Profile
 from midsight.fixes.base import PLAIN
 from midsight.fixes.registry import as_fix
 from midsight.studies import stats
+from midsight.studies.audit import facts
 from midsight.studies.audit.choice import KEEPS_EVIDENCE, choose_fix
 from midsight.studies.audit.results import AuditStore, Chosen, GradedStore, Notes, Summary
 from midsight.studies.audit.tables import APART, Tables
@@ -43,7 +44,7 @@ def _doubt(kept: Estimate, notes: Notes) -> str | None:
     """Why a fix that drops documents is not known to keep the evidence."""
     if not notes.get("own_labels"):
         return "only your own questions with gold labels can show that the evidence is kept"
-    if (kept["low"] or 0) < KEEPS_EVIDENCE:
+    if not stats.Interval.of(kept).low >= KEEPS_EVIDENCE:
         return (
             f"all the gold is kept on {stats.percent(kept)} of the questions, which does not show "
             f"{KEEPS_EVIDENCE:.0%} or more"
@@ -114,12 +115,16 @@ def _on_questions(store: AuditStore, tables: Tables, summary: Summary) -> list[s
             f"{alike:,} questions have so many gold documents that two slots share a prompt, and "
             "cannot differ. Raise --documents, or lower --slots."
         )
-    if (earlier := store.kept("extended from")) and not tables.until_sure:
+    if (earlier := store.kept(facts.EXTENDED_FROM)) and not tables.until_sure:
         found.append(
             f"This run was extended from {earlier:,} questions. Each further look adds to the "
             "chance of a false alarm, which --until-sure allows for."
         )
-    if store.kept("grades") and store.numbers() and "match" not in (store.data(0) or {"match": 0}):
+    if (
+        store.kept(facts.GRADES)
+        and store.numbers()
+        and "match" not in (store.data(0) or {"match": 0})
+    ):
         found.append(
             "This run does not hold its questions' own `match`, so the metric graded them all. If "
             "they have one, as TAT-QA's and a ledger's do, repeat the audit's command."
@@ -140,7 +145,7 @@ def _on_choice(store: AuditStore, summary: Summary, choice: Chosen) -> list[str]
         found += [
             f"{fix} harms {where}: {stats.points(gain)} points."
             for where, gain in parts.items()
-            if gain and (gain["high"] or 0) < 0
+            if gain and stats.Interval.of(gain).high < 0
         ]
         if (share := row["kept_gold"]["value"]) is not None and share < KEEPS_EVIDENCE:
             kept = stats.percent(row["kept_gold"])
