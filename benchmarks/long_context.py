@@ -1,24 +1,23 @@
 """Accuracy by the gold's depth in a long prompt.
 
-python benchmarks/long_context.py OUT MODEL TOKENS...
+python benchmarks/long_context.py OUT MODEL DATA TOKENS...
 
 An audit reads nearly the whole prompt again for each slot of each question. Here a length has one
-list of biographies, which is read once, and each question asks about another person in it. OUT gets
-the replies of each length, and a chart of all that it holds.
+list of the questions' gold documents, which is read once, and each question has its gold at another
+depth in it. OUT gets the replies of each length, and a chart of all that it holds.
 """
 
 import json
 import sys
+from dataclasses import replace
 from pathlib import Path
-from random import Random
 
 import numpy as np
 from harness import measure
 
 import midsight
 from midsight.core.model import Request
-from midsight.core.types import Document, Example
-from midsight.data.generated.people import FACTS, biography, cast, coin
+from midsight.data.load import load_examples
 from midsight.grading.metrics import as_metric, grade
 from midsight.report.charts import Series, line_chart
 from midsight.studies import stats
@@ -26,22 +25,21 @@ from midsight.studies import stats
 QUESTIONS, DEPTHS, NEW_TOKENS = 100, 5, 32
 
 
-def examples(reader, tokens):
-    """A question on each of some people spread evenly through a list of about `tokens` tokens."""
-    rng, documents, asked, left = Random(tokens), [], [], tokens
-    for person in cast(rng):
-        fact, answer = rng.choice(FACTS), coin(rng, [answer for _, answer in asked])
-        documents.append(Document(biography(rng, person, {fact: answer}, [answer])))
-        asked.append((rng.choice(fact.questions).format(who=person.name), answer))
-        left -= reader.count_tokens(reader.template.line(documents[-1], len(documents)))
-        if left < 200:
-            break
-    chosen = np.unique(np.linspace(0, len(documents) - 1, QUESTIONS).round()).astype(int).tolist()
-    return [Example(asked[n][0], tuple(documents), (asked[n][1],), (n,)) for n in chosen]
+def examples(reader, data, tokens):
+    """Questions whose gold is spread evenly through one list of at most `tokens` tokens."""
+    asked, left = {}, tokens - 200
+    for example in load_examples(data, questions=tokens // 50, documents=2).examples:
+        if (gold := example.documents[example.gold[0]]) not in asked:
+            left -= 1 + reader.count_tokens(reader.template.line(gold, len(asked) + 1))
+            if left < 0:
+                break
+            asked[gold] = example
+    chosen = np.unique(np.linspace(0, len(asked) - 1, QUESTIONS).round()).astype(int).tolist()
+    return [replace([*asked.values()][n], documents=(*asked,), gold=(n,)) for n in chosen]
 
 
-def ask(reader, tokens):
-    found = examples(reader, tokens)
+def ask(reader, data, tokens):
+    found = examples(reader, data, tokens)
     requests = [Request(reader.template.write(e.question, e.documents)) for e in found]
     sample = measure(lambda: reader.model.complete(requests, NEW_TOKENS))
     print(f"{tokens:,} tokens took {sample.seconds:.0f} s, and {sample.added_bytes >> 20} MiB.")
@@ -70,11 +68,11 @@ def curve(rows):
     return Series.of(label, (np.arange(DEPTHS) + 0.5) * 100 / DEPTHS, [f.json() for f in found])
 
 
-def main(out, model, *lengths):
+def main(out, model, data, *lengths):
     (folder := Path(out)).mkdir(parents=True, exist_ok=True)
     reader = midsight.load(model) if lengths else None
     for tokens in map(int, lengths):
-        (folder / f"{tokens:07}.json").write_text(json.dumps(ask(reader, tokens)))
+        (folder / f"{tokens:07}.json").write_text(json.dumps(ask(reader, data, tokens)))
     curves = [curve(json.loads(path.read_text())) for path in sorted(folder.glob("*.json"))]
     depth = "the gold's depth in the prompt, %"
     line_chart("accuracy-by-depth", model, curves, depth, "accuracy").save(folder)

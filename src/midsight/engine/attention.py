@@ -79,18 +79,19 @@ def attend(
     cells = state.memory.write(layer, int(state.tiles[0].own[0]), parts)
     last = layer == state.last_layer
     scale = query.shape[3] ** -0.5 if scaling is None else scaling
-    dtype = working_dtype(query)
-    output = query.new_empty(query.shape[2], query.shape[1], value.shape[3])
-    stop = 0
+    dtype, widths = working_dtype(query), [part.shape[2] for part in parts]
+    outputs, stop = [], 0
     for tile in state.tiles:
         start, stop = stop, stop + len(tile.own)
         if last and not tile.read:
             continue
-        rows = query[0, :, start:stop].to(dtype)
-        keys, values, *other = tile.select(cells).to(dtype).split([p.shape[2] for p in parts], 2)
+        rows, seen = query[0, :, start:stop], tile.select(cells)
+        if dtype != query.dtype:
+            rows, seen = rows.to(dtype), seen.to(dtype)
+        keys, values, *other = seen.split_with_sizes(widths, 2)
         steered, rescaled = layer in tile.steered, scaled is not None and tile.scaled
         if not (tile.read or steered or rescaled) and softcap is None and s_aux is None:
-            output[start:stop] = tile.fused(rows, keys, values, scale, window).transpose(0, 1)
+            outputs.append(tile.fused(rows, keys, values, scale, window).transpose(0, 1))
             continue
         logits = tile.logits(rows, keys, scale)
         if scaled and rescaled:
@@ -103,10 +104,10 @@ def attend(
             state.readings.setdefault(tile, []).append((tile.mass(weights), by_piece))
         if not last:
             mixed = weights.to(dtype).reshape(len(values), -1, weights.shape[2]) @ values
-            output[start:stop] = mixed.view(len(rows), stop - start, -1).transpose(0, 1)
+            outputs.append(mixed.view(len(rows), stop - start, -1).transpose(0, 1))
     if last:
         raise Stop
-    return output[None], None
+    return torch.cat(outputs).to(query.dtype)[None].contiguous(), None
 
 
 def keep_states(block: nn.Module, arguments: Any, output: Any) -> None:

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable
-from functools import cache, partial
+from functools import cache
 from typing import cast
 
 import torch
@@ -71,16 +71,23 @@ def attention(query: Tensor, key: Tensor, value: Tensor, seen: Tensor) -> Tensor
 class Linear(nn.Linear):
     """A linear layer that beats the default BLAS, most of all on the few rows of a decode step."""
 
-    packed: Callable[[Tensor], Tensor] | None = None
-
     def forward(self, input: Tensor) -> Tensor:
-        if self.packed is not None:
-            return self.packed(input)
         one_row = input.numel() == input.shape[-1] and not slow_blas()
         if one_row or not input.is_cpu or working_dtype(input) != torch.float32:
             return super().forward(input)
         bias = None if self.bias is None else self.bias.float()
         return product(input.float(), self.weight.float(), bias).to(input.dtype)
+
+
+class Packed(nn.Linear):
+    """A private layer, which has no hooks. Looking for them takes a twelfth of a decode step."""
+
+    multiply: Callable[[Tensor], Tensor]  # a closure, so that a copy of the module shares it
+
+    def forward(self, input: Tensor) -> Tensor:
+        return self.multiply(input)
+
+    __call__ = forward
 
 
 def speed_up(model: nn.Module, *, private: bool) -> None:
@@ -97,8 +104,10 @@ def speed_up(model: nn.Module, *, private: bool) -> None:
     pack = private and 2 * sum(module.weight.numel() for module in plain) <= _PACKED_BYTES
     for module in plain:
         module.__class__ = Linear
-        if pack and module.weight.is_cpu and module.weight.dtype != torch.float16:
-            cast(Linear, module).packed = _packed(module.weight.detach(), module.bias)
+        fits = pack and module.weight.is_cpu and module.weight.dtype != torch.float16
+        if fits and (multiply := _packed(module.weight.detach(), module.bias)):
+            module.__class__ = Packed
+            cast(Packed, module).multiply = multiply
 
 
 def _packed(weight: Tensor, bias: Tensor | None) -> Callable[[Tensor], Tensor] | None:
@@ -109,10 +118,13 @@ def _packed(weight: Tensor, bias: Tensor | None) -> Callable[[Tensor], Tensor] |
         wide = None if bias is None else bias.detach().float()
         halves = torch.ops.quantized.linear_prepack_fp16(weight.float(), wide)
         multiply = torch.ops.quantized.linear_dynamic_fp16
+        if weight.dtype == torch.float32:
+            return lambda rows: multiply(rows, halves)
         return lambda rows: multiply(rows.float(), halves).to(rows.dtype)
     if working_dtype(weight) != weight.dtype:
         return None
-    return partial(product, weight=torch.ops.mkldnn._reorder_linear_weight(weight, None), bias=bias)
+    blocked = torch.ops.mkldnn._reorder_linear_weight(weight, None)
+    return lambda rows: product(rows, blocked, bias)
 
 
 def _fits_float16(weight: Tensor) -> bool:

@@ -102,10 +102,7 @@ class Memory:
             if store is not None:
                 grown[:, :start] = store[:, :start]
             store = self._live[layer] = grown
-        for target, part in zip(
-            store[:, start : start + count].split(widths, 2), parts, strict=True
-        ):
-            target.copy_(part)
+        store[:, start : start + count] = torch.cat(tuple(parts), 2)
         live = store[:, : start + count]
         if not self._frozen:
             return live

@@ -123,8 +123,8 @@ class Tile:
         output = cuda.causal(query, key, value, scale) if query.is_cuda and causal else None
         if output is not None:
             return output
-        first = self._first_in(window)
-        key, value = key[:, first:], value[:, first:]
+        if first := self._first_in(window):
+            key, value = key[:, first:], value[:, first:]
         # Heads that share keys are stacked as rows, so that the keys are never repeated.
         stacked, repeats = query.reshape(len(key), -1, width), heads // len(key)
         by_head = query.is_cpu and query.dtype != torch.float16 and cpu.slow_blas()
