@@ -3,7 +3,7 @@
 python benchmarks/answers.py SETS MODEL --fixes a,b --scorers c,d
 
 The gold stands in the middle of ten documents. Every plan is made afresh, and a saved reply is
-used again only for the same prompt and edits. The sets take turns, so a stopped run is balanced.
+used again only for the same prompt, edits and engine. The sets take turns, so a stopped run is balanced.
 """
 
 import argparse
@@ -11,6 +11,7 @@ import hashlib
 import json
 from pathlib import Path
 
+import numpy as np
 from sets import examples
 
 import midsight
@@ -23,6 +24,7 @@ ONE_STEP = {"test-nq": 70, "test-xquad": 40, "test-synthwiki": 30}
 SEVERAL = {"test-hotpot": 40, "test-lists": 20}
 RIVALS = [f"focus:scorer=cross-encoder:keep={k}" for k in (1, 3, 5)]
 DOCUMENTS, NEW_TOKENS = 10, 48
+ENGINE = [path.read_bytes() for path in sorted(Path(midsight.__path__[0], "engine").glob("*.py"))]
 
 
 def in_the_middle(example):
@@ -43,7 +45,7 @@ def fill(row, reader, example, fixes, scorers):
     waiting = {}
     for fix in fixes:
         plan = Plan(tuple(gold)) if fix == ALONE else reader.fix(fix).plan(case, given)
-        asked = [case.message(plan.order).text, *filter(None, vars(plan).values())]
+        asked = [ENGINE, case.message(plan.order).text, *filter(None, vars(plan).values())]
         digest = hashlib.sha256(repr(asked).encode()).hexdigest()
         if row["replies"].get(fix, {}).get("digest") != digest:
             row["replies"][fix] = {"digest": digest, "order": plan.order}
@@ -51,6 +53,17 @@ def fill(row, reader, example, fixes, scorers):
     replies = reader.reply(case, list(waiting.values()), max_new_tokens=NEW_TOKENS)
     for fix, reply in zip(waiting, replies, strict=True):
         row["replies"][fix]["text"] = reply.text
+
+
+def check_public(row, reader, example, fix, scorer):
+    """`fill` shares one case among the methods, to save their common work. What it gives must be
+    what a user gets from `rank` and `answer`."""
+    documents, _ = in_the_middle(example)
+    reader.engine.isolated.clear()
+    scores = reader.rank(example.question, documents, scorer).scores
+    assert np.corrcoef(scores, row["scores"][scorer])[0, 1] > 0.999, scorer
+    answer = reader.answer(example.question, documents, fix, max_new_tokens=NEW_TOKENS)
+    assert answer.text == row["replies"][fix]["text"], fix
 
 
 def main():
@@ -70,10 +83,12 @@ def main():
         for name, count in (ONE_STEP | SEVERAL).items()
         for number, example in enumerate(examples(given.folder, name, count, DOCUMENTS))
     }
-    for (_, name, number), example in sorted(turns.items())[given.skip :]:
+    for turn, ((_, name, number), example) in enumerate(sorted(turns.items())[given.skip :]):
         path = folder / f"{name}.{number}.json"
         row = json.loads(path.read_text()) if path.exists() else {"scores": {}, "replies": {}}
         fill(row, reader, example, given.fixes, given.scorers)
+        if not turn:
+            check_public(row, reader, example, given.fixes[-1], given.scorers[0])
         write_text(path, json.dumps(row))
 
 

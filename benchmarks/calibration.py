@@ -13,6 +13,8 @@ import numpy as np
 from calibration_features import LAYOUTS
 from results import share
 
+from midsight.studies import stats
+
 LAST, QUESTION = 0, 1
 HEADS = 8
 
@@ -32,8 +34,8 @@ class Saved:
     def attention(self, rows=LAST):
         return self.by_head(rows).mean((1, 2))
 
-    def found(self, scores, index=None):
-        own = scores[np.arange(len(scores)), self.gold if index is None else index]
+    def found(self, scores):
+        own = scores[np.arange(len(scores)), self.gold]
         return (scores > own[:, None]).sum(1) < 3
 
     def ideal(self, scores):
@@ -76,12 +78,17 @@ def readings(saved):
 def dummies(folder, kind):
     dummy = Saved(folder / kind)
     real = Saved(folder / "equal", len(dummy.gold))
-    scores, beside = real.attention() - dummy.attention(), real.slots - 1 - real.gold
-    print(
-        f"  dummy={kind}, n={len(scores)}: {share(real.found(scores))}; the distractor in the "
-        f"other middle slot {share(real.found(scores, beside))}; the dummy draws "
-        f"{dummy.attention().mean() / real.attention().mean():.2f} of a document's attention"
-    )
+    unit = real.attention().mean(1, keepdims=True)
+    scores, drawn = (real.attention() - dummy.attention()) / unit, dummy.attention() / unit
+    others = scores[np.arange(real.slots) != real.gold[:, None]].reshape(len(scores), -1)
+    figures = {
+        "the dummy's attention": drawn.mean(1),
+        "ends less middle": others[:, [0, -1]].mean(1) - others[:, 3:6].mean(1),
+        "spread of distractors": others.std(1),
+    }
+    print(f"  dummy={kind}, n={len(scores)}: {share(real.found(scores))}")
+    for name, values in figures.items():
+        print(f"    {name}: {stats.number(stats.mean(values))}")
 
 
 def main(sets):

@@ -34,7 +34,7 @@ FIXES: dict[str, type[Fix]] = {
 
 # Published methods that are settings of the fixes above.
 PRESETS = {
-    "found-in-the-middle": "steer:scorer=calibrated",
+    "found-in-the-middle": "steer:scorer=calibrated:temperature=2",
     "prompt-reordering": "reorder:scorer=relevance-prompt",
     "longllmlingua-rk": "reorder:scorer=query-likelihood",
 }
