@@ -3,7 +3,8 @@
 python benchmarks/answers.py SETS MODEL --fixes a,b --scorers c,d
 
 The gold stands in the middle of ten documents. Every plan is made afresh, and a saved reply is
-used again only for the same prompt, edits and engine. The sets take turns, so a stopped run is balanced.
+used again only for the same prompt, edits and engine. The sets take turns, so a stopped run is
+balanced.
 """
 
 import argparse

@@ -29,7 +29,7 @@ from llama_server import PROGRAM, serving
 from to_gguf import convert
 
 WEIGHTS, SLOTS = ("BF16", "F16", "Q8_0"), 4
-QUESTIONS, NEW_TOKENS = (2, 8) if QUICK else (4, 64)
+QUESTIONS, NEW_TOKENS = (2, 8) if QUICK else (3, 64)
 TOPICS = ("the sea", "a railway", "chess", "bread", "volcanoes", "glass")
 
 
@@ -60,12 +60,12 @@ def audit(name, reader, servers, folder):
         with ThreadPoolExecutor(slots) as pool:
             list(pool.map(ask, asked))
 
-    ours(99, 2)
+    ours(99, 1)
     trials = {(w, 1): measure(lambda w=w: theirs(99, w, 1)).seconds for w in servers}
     best = min(trials, key=trials.get)[0]
-    ours(98, 2)
-    trials[best, SLOTS] = measure(lambda: theirs(98, best, SLOTS)).seconds
-    note(f"{name}, seconds of a trial by weights and slots: {trials}")
+    ours(98, QUESTIONS)
+    trials[best, SLOTS] = measure(lambda: theirs(98, best, SLOTS)).seconds / QUESTIONS
+    note(f"{name}, seconds for a question by weights and slots: {trials}")
     best = min(trials, key=trials.get)
     compare(
         f"`midsight audit`, {name}, {QUESTIONS} questions",
