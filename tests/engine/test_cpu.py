@@ -12,7 +12,9 @@ pytestmark = pytest.mark.skipif(not cpu.has_onednn(), reason="no oneDNN")
 
 @pytest.mark.parametrize(("dtype", "error"), [(torch.float32, 1e-4), (torch.bfloat16, 0.04)])
 @pytest.mark.parametrize("sharpness", [0.01, 0.3, 1, 3, 10, 100])
-def test_attention_is_a_softmax_or_declines(dtype, error, sharpness):
+@pytest.mark.parametrize("block", [7, 80, 512])
+def test_attention_is_a_softmax_or_declines(dtype, error, sharpness, block, monkeypatch):
+    monkeypatch.setattr(cpu, "_KEYS", block)
     if dtype == torch.bfloat16 and not cpu.fast_bfloat16():
         pytest.skip("bfloat16 is widened on this processor")
     torch.manual_seed(0)
@@ -40,3 +42,14 @@ def test_a_packed_layer_is_as_exact_as_float32(scale, stored, rows):
     cpu.speed_up(layer, private=True)
     with torch.inference_mode():
         assert (layer(given) - expected).norm() < 1e-6 * expected.norm()
+
+
+@pytest.mark.parametrize("sharpness", [0.1, 1, 100])
+def test_attention_in_two_parts_is_a_softmax(sharpness):
+    torch.manual_seed(0)
+    query, key, value = (torch.randn(2, size, 16) for size in (30, 100, 100))
+    mask = torch.ones(30, 40).tril(10).log()
+    logits = query.double() @ key.double().mT * sharpness
+    logits[..., -40:] += mask
+    found = cpu.behind_open_keys(query, key, value, mask, sharpness)
+    assert (found - logits.softmax(-1) @ value.double()).abs().max() < 1e-3

@@ -15,7 +15,7 @@ from midsight.core.errors import Cancelled, InputError, ModelError, PromptTooLon
 from midsight.core.model import Query, Request, Steering
 from midsight.core.prompt import Message, as_template
 from midsight.core.types import as_documents
-from midsight.engine import cpu
+from midsight.engine import cpu, tiles
 from midsight.engine.decoding import draft
 from midsight.engine.engine import Engine
 from midsight.text.reasoning import final_answer
@@ -51,7 +51,8 @@ def test_attention_equals_eager(pair):
 
 @pytest.mark.parametrize("by_head", [False, cpu.has_onednn()])
 def test_batched_decoding_equals_eager(pair, by_head, monkeypatch):
-    monkeypatch.setattr(cpu, "slow_blas", lambda: by_head)
+    monkeypatch.setattr(cpu, "slow_attention", lambda: by_head)
+    monkeypatch.setattr(tiles, "_MANY_COLUMNS", 1)
     model, engine = pair
     messages = [message(order) for order in ([0, 1, 2, 3], [0, 2, 1], [3])]
     replies = engine.complete([Request(m) for m in messages], 10)

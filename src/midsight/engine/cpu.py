@@ -9,6 +9,7 @@ import torch
 from torch import Tensor, nn
 
 _PACKED_BYTES = 3 << 30
+_KEYS = 1024
 # Below the first key's logit. Weights under exp(-87) vanish, which beside this total is nothing.
 _FAR_BELOW, _LEAST_TOTAL = 55.0, 1e-27
 
@@ -34,8 +35,14 @@ def has_onednn() -> bool:
 
 @cache
 def slow_blas() -> bool:
-    """Torch's own products and fused attention run on MKL, which is slow on AMD processors."""
+    """Torch's own products run on MKL, which is slow on AMD processors."""
     return has_onednn() and bool(torch.cpu.get_capabilities().get("sse4a"))
+
+
+@cache
+def slow_attention() -> bool:
+    """MKL leaves AMD's AVX-512 unused. Without that, its fused kernel is as fast as any."""
+    return slow_blas() and bool(torch.cpu.get_capabilities().get("avx512_f"))
 
 
 def product(rows: Tensor, weight: Tensor, bias: Tensor | None = None, then: str = "none") -> Tensor:
@@ -45,7 +52,7 @@ def product(rows: Tensor, weight: Tensor, bias: Tensor | None = None, then: str 
 
 
 def attention(query: Tensor, key: Tensor, value: Tensor, seen: Tensor) -> Tensor | None:
-    """Attention of [kv heads, rows, width], one head at a time so that its weights stay in cache.
+    """Attention of [kv heads, rows, width], a head and a block of keys at a time, to stay in cache.
 
     `query` is scaled. `seen` is 1 or 0 for the last columns; every row sees those before them.
 
@@ -55,17 +62,37 @@ def attention(query: Tensor, key: Tensor, value: Tensor, seen: Tensor) -> Tensor
     """
     lowering = -(query * key[:, :1]).sum(-1, keepdim=True) - _FAR_BELOW
     query = torch.cat([query, lowering, torch.zeros_like(lowering)], -1)  # of an even width
-    key = nn.functional.pad(key, (0, 2), value=1.0)
-    mixed, totals = [], []
-    for rows, keys, values in zip(query, key, value.mT.contiguous(), strict=True):
-        weights = product(rows, keys, then="sigmoid")
-        weights[:, len(keys) - seen.shape[1] :] *= seen
-        totals.append(weights.sum(-1, keepdim=True))
-        mixed.append(product(weights, values))
-    total = torch.stack(totals)
+    mixed = torch.zeros(*query.shape[:2], value.shape[2])
+    total, open_keys = torch.zeros(*query.shape[:2], 1), key.shape[1] - seen.shape[1]
+    for start in range(0, key.shape[1], _KEYS):
+        block = slice(start, start + _KEYS)
+        keys = nn.functional.pad(key[:, block], (0, 2), value=1.0)
+        values = value[:, block].mT.contiguous()
+        mask = seen[:, max(0, start - open_keys) : max(0, block.stop - open_keys)]
+        for head, rows in enumerate(query):
+            weights = product(rows, keys[head], then="sigmoid")
+            weights[:, weights.shape[1] - mask.shape[1] :].mul_(mask)
+            total[head].add_(weights.sum(-1, keepdim=True))
+            mixed[head].add_(product(weights, values[head]))
     least, most = total.aminmax()
-    exact = least > _LEAST_TOTAL and most < torch.finfo(total.dtype).eps / 4
-    return torch.stack(mixed).div_(total) if exact else None
+    exact = least > _LEAST_TOTAL and most < torch.finfo(query.dtype).eps / 4
+    return mixed.div_(total).to(query.dtype) if exact else None
+
+
+def behind_open_keys(
+    query: Tensor, key: Tensor, value: Tensor, mask: Tensor, scale: float
+) -> Tensor:
+    """Fused attention of [kv heads, rows, width], with a `mask` for the last columns alone."""
+    sizes = [key.shape[1] - mask.shape[1], mask.shape[1]]
+    (first, first_total), (last, last_total) = (
+        torch.ops.aten._scaled_dot_product_flash_attention_for_cpu(
+            query[None], keys[None], values[None], attn_mask=hiding, scale=scale
+        )
+        for keys, values, hiding in zip(
+            key.split(sizes, 1), value.split(sizes, 1), (None, mask), strict=True
+        )
+    )
+    return torch.lerp(first, last, (last_total - first_total).sigmoid().to(last.dtype)[..., None])
 
 
 class Linear(nn.Linear):

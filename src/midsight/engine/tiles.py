@@ -16,6 +16,7 @@ from midsight.engine import cpu, cuda
 from midsight.engine.memory import Segment
 
 _FEW_ROWS = 24  # too few to repay compiling a kernel for their shape
+_MANY_COLUMNS = 512  # enough to repay a call of their own, which needs no mask
 # On a processor: reading a cell costs as much as this many rows' work on it, and a tile's calls as
 # much as this many rows x cells.
 _ROWS_TO_READ, _TILE_COST = 5, 6000
@@ -127,11 +128,15 @@ class Tile:
             key, value = key[:, first:], value[:, first:]
         # Heads that share keys are stacked as rows, so that the keys are never repeated.
         stacked, repeats = query.reshape(len(key), -1, width), heads // len(key)
-        by_head = query.is_cpu and query.dtype != torch.float16 and cpu.slow_blas()
+        by_head = query.is_cpu and query.dtype != torch.float16 and cpu.slow_attention()
         if by_head and rows > _FEW_ROWS and not self.offset:
             seen = self._seen(query, window, repeats)
             if (output := cpu.attention(stacked * scale, key, value, seen)) is not None:
                 return output.view(heads, rows, -1)
+        plain = not (self.offset or self._hides(window)) and width == value.shape[2]
+        if query.is_cpu and plain and rows > _FEW_ROWS and self.open_columns >= _MANY_COLUMNS:
+            mask = self._mask(query, window, repeats, self.open_columns)
+            return cpu.behind_open_keys(stacked, key, value, mask, scale).reshape(heads, rows, -1)
         hiding = None if causal and rows == 1 else self._mask(query, window, repeats, first)
         attend = cuda.masked if query.is_cuda else scaled_dot_product_attention
         output = attend(stacked[None], key[None], value[None], hiding, scale=scale)
