@@ -246,19 +246,23 @@ def methods():
 def command():
     """Whole processes, imports and loading included."""
     reader = midsight.load(SMALL)
-    cases = [invent(reader, 10, 1500, seed) for seed in range(10)]
+    _command(reader, [invent(reader, 3, 300, 0)], repeats=5)
+    _command(reader, [invent(reader, 10, 1500, seed) for seed in range(5)], repeats=1)
+
+
+def _command(reader, cases, repeats):
     with tempfile.TemporaryDirectory() as folder:
-        data, prompts = Path(folder, "data.json"), Path(folder, "prompts.json")
+        data, asked = Path(folder, "data.json"), Path(folder, "prompts.json")
         rows = [{"question": c.question, "documents": [d.text for d in c.documents]} for c in cases]
         data.write_text(json.dumps(rows))
-        prompts.write_text(json.dumps([ids(reader, case).tolist() for case in cases]))
+        asked.write_text(json.dumps([ids(reader, case).tolist() for case in cases]))
         ours = ["-m", "midsight", "answer", data, "--model", SMALL, "--max-new-tokens", "32"]
         compare(
-            "`midsight answer`, 135M, 10 questions of 1,500 tokens",
+            f"`midsight answer`, 135M, {len(cases)} of {ids(reader, cases[0]).numel():,} tokens",
             lambda _: python(*ours),
             "a script that calls `generate`",
-            lambda _: python("-c", _SCRIPT, SMALL, dtype_of(reader), prompts),
-            repeats=1,
+            lambda _: python("-c", _SCRIPT, SMALL, dtype_of(reader), asked),
+            repeats=repeats,
         )
 
 

@@ -95,6 +95,29 @@ def adapter_overhead(reader, question, texts):
         )
 
 
+def answers(client, reader, count):
+    """A budget keeps the prompt short, and the documents are cached, so the overhead shows most."""
+    (example,) = load_examples("bios", questions=1, documents=count, seed=count).examples
+    question, texts = example.question, [document.content for document in example.documents]
+    compressor, documents = MidsightCompressor(reader, budget=200), list(map(Document, texts))
+    for fix in ("weigh", "blind"):
+        body = {"query": question, "documents": texts, "fix": fix, "budget": 200}
+        calls = {
+            "`/v1/answer`": lambda _, b=body: client.post("/v1/answer", json=b).json()["text"],
+            "LangChain": lambda _, f=fix: compressor.answer(question, documents, fix=f).text,
+        }
+        for name, call in calls.items():
+            call(0)
+            compare(
+                f"{name}, `{fix}` within a budget, {count} documents",
+                call,
+                "`reader.answer`",
+                lambda _, f=fix: reader.answer(question, texts, f, budget=200).text,
+                repeats=5,
+                target=OVERHEAD,
+            )
+
+
 def sixteen_clients(client, questions, texts):
     gaps = []
 
@@ -153,6 +176,8 @@ def main():
         with server(SMALL) as (client, _):
             rerank(client, *cases[-1])
             server_overhead(client, reader, measured)
+            for count in (4, COUNT * 6):
+                answers(client, reader, count)
             sixteen_clients(client, [question for question, _ in cases], measured[-1][1])
         adapter_overhead(reader, *measured[-1])
     flat_memory(" ".join(text for _, texts in cases for text in texts).split())

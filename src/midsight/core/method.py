@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
+from pkgutil import resolve_name
 from types import NoneType, UnionType
 from typing import Any, ClassVar, Literal, Union, get_args, get_origin, get_type_hints
 
@@ -23,6 +24,12 @@ class Method:
 
     def __str__(self) -> str:
         return self.name + self.options()
+
+
+def registered(package: str, *places: str) -> dict[str, Any]:
+    """The classes at `module:Class` in `package`, by their names."""
+    kinds = (resolve_name(f"{package}.{place}") for place in places)
+    return {kind.name: kind for kind in kinds}
 
 
 def parse[M: Method](

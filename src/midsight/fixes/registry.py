@@ -4,33 +4,23 @@ from dataclasses import replace
 from typing import Any
 
 from midsight.core.errors import InputError
-from midsight.core.method import option_names, parse, typed
-from midsight.fixes.attention_sorting import AttentionSorting
-from midsight.fixes.base import Fix, FixLike, NoFix, ScoredFix, Stack
-from midsight.fixes.blind import Blind
-from midsight.fixes.channel import Channel
-from midsight.fixes.first import First
-from midsight.fixes.focus import Focus
-from midsight.fixes.reorder import Reorder
-from midsight.fixes.steer import Steer
-from midsight.fixes.weigh import Weigh
+from midsight.core.method import option_names, parse, registered, typed
+from midsight.fixes.base import Fix, FixLike, ScoredFix, Stack
 from midsight.scorers.base import Scorer
 from midsight.scorers.registry import as_scorer
 
-FIXES: dict[str, type[Fix]] = {
-    fix.name: fix
-    for fix in (
-        NoFix,
-        Weigh,
-        Blind,
-        Focus,
-        First,
-        Reorder,
-        Steer,
-        AttentionSorting,
-        Channel,
-    )
-}
+FIXES: dict[str, type[Fix]] = registered(
+    "midsight.fixes",
+    "base:NoFix",
+    "weigh:Weigh",
+    "blind:Blind",
+    "focus:Focus",
+    "first:First",
+    "reorder:Reorder",
+    "steer:Steer",
+    "attention_sorting:AttentionSorting",
+    "channel:Channel",
+)
 
 # Published methods that are settings of the fixes above.
 PRESETS = {

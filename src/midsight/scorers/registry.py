@@ -4,38 +4,24 @@ from dataclasses import replace
 from typing import Any
 
 from midsight.core.errors import InputError
-from midsight.core.method import parse, typed
-from midsight.scorers.attention import Attention
+from midsight.core.method import parse, registered, typed
 from midsight.scorers.base import Scorer
-from midsight.scorers.best_passage import BestPassage
-from midsight.scorers.bm25 import Bm25
-from midsight.scorers.calibrated import Calibrated
-from midsight.scorers.cross_encoder import CrossEncoder
-from midsight.scorers.fusion import Fusion
-from midsight.scorers.heads import Heads
-from midsight.scorers.null_query import NullQuery
-from midsight.scorers.query_likelihood import QueryLikelihood
-from midsight.scorers.relevance_prompt import RelevancePrompt
-from midsight.scorers.shortest import Shortest
-from midsight.scorers.slot_bias import SlotBias
 
-SCORERS: dict[str, type[Scorer]] = {
-    scorer.name: scorer
-    for scorer in (
-        Fusion,
-        Heads,
-        Attention,
-        Calibrated,
-        SlotBias,
-        NullQuery,
-        QueryLikelihood,
-        RelevancePrompt,
-        CrossEncoder,
-        BestPassage,
-        Bm25,
-        Shortest,
-    )
-}
+SCORERS: dict[str, type[Scorer]] = registered(
+    "midsight.scorers",
+    "fusion:Fusion",
+    "heads:Heads",
+    "attention:Attention",
+    "calibrated:Calibrated",
+    "slot_bias:SlotBias",
+    "null_query:NullQuery",
+    "query_likelihood:QueryLikelihood",
+    "relevance_prompt:RelevancePrompt",
+    "cross_encoder:CrossEncoder",
+    "best_passage:BestPassage",
+    "bm25:Bm25",
+    "shortest:Shortest",
+)
 
 
 def as_scorer(scorer: Scorer | str, **options: Any) -> Scorer:
