@@ -3,7 +3,7 @@
 python benchmarks/answers.py SETS MODEL --fixes a,b --scorers c,d
 
 The gold stands in the middle of ten documents. Every plan is made afresh, and a saved reply is
-used again only for the same prompt, edits and engine. The sets take turns, so a stopped run is
+used again only for the same prompt, edits and code. The sets take turns, so a stopped run is
 balanced.
 """
 
@@ -25,7 +25,9 @@ ONE_STEP = {"test-nq": 70, "test-xquad": 40, "test-synthwiki": 30}
 SEVERAL = {"test-hotpot": 40, "test-lists": 20}
 RIVALS = [f"focus:scorer=cross-encoder:keep={k}" for k in (1, 3, 5)]
 DOCUMENTS, NEW_TOKENS = 10, 48
-ENGINE = [path.read_bytes() for path in sorted(Path(midsight.__path__[0], "engine").glob("*.py"))]
+PACKAGES = (Path(midsight.__path__[0], name) for name in ("engine", "scorers", "fixes"))
+SOURCES = sorted(path for package in PACKAGES for path in package.glob("*.py"))
+CODE = hashlib.sha256(b"".join(path.read_bytes() for path in SOURCES)).hexdigest()
 
 
 def in_the_middle(example):
@@ -46,7 +48,7 @@ def fill(row, reader, example, fixes, scorers):
     waiting = {}
     for fix in fixes:
         plan = Plan(tuple(gold)) if fix == ALONE else reader.fix(fix).plan(case, given)
-        asked = [ENGINE, case.message(plan.order).text, *filter(None, vars(plan).values())]
+        asked = [CODE, case.message(plan.order).text, *filter(None, vars(plan).values())]
         digest = hashlib.sha256(repr(asked).encode()).hexdigest()
         if row["replies"].get(fix, {}).get("digest") != digest:
             row["replies"][fix] = {"digest": digest, "order": plan.order}

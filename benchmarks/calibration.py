@@ -7,6 +7,7 @@ distractors that other questions have there: what a dummy estimates, with none o
 """
 
 import sys
+from copy import copy
 from pathlib import Path
 
 import numpy as np
@@ -27,6 +28,11 @@ class Saved:
         )
         self.slots = self.lengths.shape[1]
 
+    def only(self, chosen):
+        part = copy(self)
+        part.mass, part.lengths, part.gold = self.mass[chosen], self.lengths[chosen], self.gold[chosen]
+        return part
+
     def by_head(self, rows=LAST):
         """[questions, layers, heads, slots], for a token of each document."""
         return self.mass[:, rows, ..., : self.slots] / self.lengths[:, None, None]
@@ -36,7 +42,7 @@ class Saved:
 
     def found(self, scores):
         own = scores[np.arange(len(scores)), self.gold]
-        return (scores > own[:, None]).sum(1) < 3
+        return (scores >= own[:, None]).sum(1) <= 3
 
     def ideal(self, scores):
         scores = scores / scores.mean(-1, keepdims=True)
@@ -47,11 +53,11 @@ class Saved:
     def best_heads(self):
         """Each half of the questions is read on the heads that the other half chooses."""
         heads = self.by_head().reshape(len(self.gold), -1, self.slots).transpose(1, 0, 2)
-        hits = np.array([self.found(self.ideal(head + 1e-12)) for head in heads])
         first, scores = np.arange(len(self.gold)) < len(self.gold) / 2, heads[0].copy()
         for half in (first, ~first):
-            chosen = np.argsort(-hits[:, ~half].mean(1))[:HEADS]
-            scores[half] = heads[chosen].mean(0)[half]
+            other = self.only(~half)
+            hits = [other.found(other.ideal(head[~half] + 1e-12)).mean() for head in heads]
+            scores[half] = heads[np.argsort(hits)[-HEADS:]].mean(0)[half]
         return scores
 
 

@@ -2,7 +2,8 @@
 
 python benchmarks/found_in_the_middle.py SETS MODEL QUESTIONS
 
-Replies and scores are saved, and a stopped run goes on. With 0 questions it only prints them.
+Replies and scores are saved, and a stopped run goes on unless the code has changed. With 0
+questions it only prints them.
 """
 
 import json
@@ -10,7 +11,7 @@ import sys
 from pathlib import Path
 
 import numpy as np
-from answers import DOCUMENTS, check_public, fill
+from answers import CODE, DOCUMENTS, check_public, fill
 from calibration_features import WORDS
 from results import right, share
 from sets import examples, shortened
@@ -27,8 +28,9 @@ FIXES += [f"found-in-the-middle:temperature={t}" for t in (0.5, 1)]
 def ask(sets, model, count, folder):
     reader = midsight.load(model, template="question-both")
     for number, whole in enumerate(examples(sets, "test-nq", count, DOCUMENTS)):
-        if not (path := folder / f"{number:03}.json").exists():
-            row, example = {"scores": {}, "replies": {}}, shortened(whole, WORDS)
+        path = folder / f"{number:03}.json"
+        if not path.exists() or json.loads(path.read_text())["code"] != CODE:
+            row, example = {"code": CODE, "scores": {}, "replies": {}}, shortened(whole, WORDS)
             fill(row, reader, example, FIXES, SCORERS)
             if not number:
                 check_public(row, reader, example, FIXES[1], SCORERS[0])

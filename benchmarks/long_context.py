@@ -22,7 +22,7 @@ from midsight.grading.metrics import as_metric, grade
 from midsight.report.charts import Series, line_chart
 from midsight.studies import stats
 
-QUESTIONS, DEPTHS, NEW_TOKENS = 100, 5, 32
+QUESTIONS, DEPTHS, NEW_TOKENS = 100, 5, 64
 
 
 def examples(reader, data, tokens):

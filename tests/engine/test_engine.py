@@ -18,6 +18,7 @@ from midsight.core.types import as_documents
 from midsight.engine import cpu, tiles
 from midsight.engine.decoding import draft
 from midsight.engine.engine import Engine
+from midsight.engine.lens import Lens
 from midsight.text.reasoning import final_answer
 
 
@@ -194,6 +195,28 @@ def test_packed_weights_give_the_results_of_plain_ones(reader, model_folder):
     assert packed.answer(QUESTION, DOCUMENTS, "none") == reader.answer(QUESTION, DOCUMENTS, "none")
     ours, plain = (r.rank(QUESTION, DOCUMENTS, "query-likelihood") for r in (packed, reader))
     assert ours.scores == pytest.approx(plain.scores, abs=1e-4)
+
+
+@pytest.mark.skipif(not cpu.has_onednn(), reason="no oneDNN")
+@pytest.mark.parametrize(("dtype", "error"), [("float32", 1e-3), ("bfloat16", 0.3)])
+def test_a_checkpoint_of_16_bits_is_read_as_16_bits(tokenizer, tmp_path, dtype, error):
+    model = copy.deepcopy(tiny_model("llama")).bfloat16()
+    model.save_pretrained(tmp_path)
+    tokenizer.save_pretrained(tmp_path)
+    plain = Engine(type(model).from_pretrained(tmp_path, dtype=torch.float32), tokenizer)
+    packed = midsight.load(tmp_path, dtype=dtype).engine
+    ids = packed.tokens.encode(message()).ids
+    with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CPU]) as trace:
+        states = packed.workspace().states(ids)
+    kernels = {event.name for event in trace.events()}
+    if dtype == "float32" or not cpu.fast_bfloat16():
+        assert "quantized::linear_dynamic_fp16" in kernels
+    assert packed.path == "fast"
+    expected = plain.workspace().states(ids)
+    assert np.linalg.norm(states - expected) < error * np.linalg.norm(expected)
+    last, tokens = expected[None, :, -1], np.array([[5, 6]])
+    lenses = [Lens(engine.network).read(last, tokens)[0] for engine in (packed, plain)]
+    np.testing.assert_allclose(*lenses, atol=error)
 
 
 def test_threads_get_the_results_of_one(reader):

@@ -123,9 +123,9 @@ def test_threads_give_way_to_other_processes_and_come_back(monkeypatch, busy, ex
         torch.set_num_threads(before)
 
 
-def test_questions_on_one_long_context_are_decoded_together(tokenizer):
-    engine, context = Engine(tiny_model("llama"), tokenizer), [5, 6, 7] * 100
-    workspace = engine.workspace()
+@pytest.mark.parametrize(("growth", "turns"), [(5, [5]), (30, [2, 2, 1]), (99, [1] * 5)])
+def test_questions_on_one_long_context_go_together_if_their_replies_fit(tokenizer, growth, turns):
+    workspace = Engine(tiny_model("llama"), tokenizer).workspace()
     workspace.room = 50
-    prefixes = [[*context, last, last] for last in range(10, 15)]
-    assert list(workspace.in_turns(prefixes, lambda turn: [len(turn)])) == [5]
+    prefixes = [[*[5, 6, 7] * 100, last, last] for last in range(10, 15)]
+    assert list(workspace.in_turns(prefixes, lambda turn: [len(turn)], growth)) == turns

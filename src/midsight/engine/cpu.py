@@ -62,8 +62,8 @@ def attention(query: Tensor, key: Tensor, value: Tensor, seen: Tensor) -> Tensor
     """
     lowering = -(query * key[:, :1]).sum(-1, keepdim=True) - _FAR_BELOW
     query = torch.cat([query, lowering, torch.zeros_like(lowering)], -1)  # of an even width
-    mixed = torch.zeros(*query.shape[:2], value.shape[2])
-    total, open_keys = torch.zeros(*query.shape[:2], 1), key.shape[1] - seen.shape[1]
+    mixed = query.new_zeros(*query.shape[:2], value.shape[2], dtype=torch.float32)
+    total, open_keys = torch.zeros_like(mixed[..., :1]), key.shape[1] - seen.shape[1]
     for start in range(0, key.shape[1], _KEYS):
         block = slice(start, start + _KEYS)
         keys = nn.functional.pad(key[:, block], (0, 2), value=1.0)
@@ -128,19 +128,22 @@ def speed_up(model: nn.Module, *, private: bool) -> None:
     for name in ("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY"):
         os.environ.setdefault(name, "96")
     plain = [m for m in model.modules() if type(m) is nn.Linear and type(m.weight) is nn.Parameter]
-    pack = private and 2 * sum(module.weight.numel() for module in plain) <= _PACKED_BYTES
+    spare = _PACKED_BYTES / max(1, sum(module.weight.numel() for module in plain)) * private
     for module in plain:
         module.__class__ = Linear
-        fits = pack and module.weight.is_cpu and module.weight.dtype != torch.float16
-        if fits and (multiply := _packed(module.weight.detach(), module.bias)):
+        if multiply := _packed(module.weight.detach(), module.bias, spare):
             module.__class__ = Packed
             cast(Packed, module).multiply = multiply
 
 
-def _packed(weight: Tensor, bias: Tensor | None) -> Callable[[Tensor], Tensor] | None:
-    """A decode step is bound by reading the weights. Most checkpoints have 16 bits of each, and
+def _packed(weight: Tensor, bias: Tensor | None, spare: float) -> Callable[[Tensor], Tensor] | None:
+    """The layer on a copy of its weights, if one fits in `spare` bytes for each.
+
+    A decode step is bound by reading the weights. Most checkpoints have 16 bits of each, and
     FBGEMM reads just those while it multiplies in float32.
     """
+    if spare < 2 or not weight.is_cpu or weight.dtype == torch.float16:
+        return None
     if working_dtype(weight) == torch.float32 and _fits_float16(weight):
         wide = None if bias is None else bias.detach().float()
         halves = torch.ops.quantized.linear_prepack_fp16(weight.float(), wide)
@@ -148,7 +151,7 @@ def _packed(weight: Tensor, bias: Tensor | None) -> Callable[[Tensor], Tensor] |
         if weight.dtype == torch.float32:
             return lambda rows: multiply(rows, halves)
         return lambda rows: multiply(rows.float(), halves).to(rows.dtype)
-    if working_dtype(weight) != weight.dtype:
+    if working_dtype(weight) != weight.dtype or spare < weight.itemsize:
         return None
     blocked = torch.ops.mkldnn._reorder_linear_weight(weight, None)
     return lambda rows: product(rows, blocked, bias)

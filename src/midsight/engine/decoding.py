@@ -69,7 +69,8 @@ def decode(
     fresh = [generation for generation in generations if not len(generation.cells)]
     with workspace.scratch():
         yield from steps([generation for generation in generations if len(generation.cells)])
-    yield from workspace.in_turns([g.prompt.ids[: g.first_edited_row] for g in fresh], turn)
+    prefixes = [generation.prompt.ids[: generation.first_edited_row] for generation in fresh]
+    yield from workspace.in_turns(prefixes, turn, max_new_tokens)
 
 
 def _step(

@@ -68,16 +68,17 @@ class Workspace:
         self,
         prefixes: Sequence[Sequence[int]],
         work: Callable[[dict[int, np.ndarray]], Iterable[T]],
+        growth: int = 0,
     ) -> Iterator[T]:
         """Give `work` the cells of as many prefixes as there is room for, by number, until all are
-        done. If the device runs out of memory, the rest go one at a time.
+        done. Each may add `growth` cells. If the device runs out of memory, the rest go one by one.
 
         In sorted order each shares the most with the one before it, so that forgetting the others
         never makes a token be computed twice.
         """
         waiting = sorted(range(len(prefixes)), key=lambda number: list(prefixes[number]))
         while waiting:
-            count = self._make_room([np.asarray(prefixes[n], np.int64) for n in waiting])
+            count = self._make_room([np.asarray(prefixes[n], np.int64) for n in waiting], growth)
             turn = sorted(waiting[:count])
             try:
                 contexts = self.prefill([prefixes[number] for number in turn])
@@ -90,7 +91,7 @@ class Workspace:
             else:
                 del waiting[:count]
 
-    def _make_room(self, prefixes: Sequence[np.ndarray]) -> int:
+    def _make_room(self, prefixes: Sequence[np.ndarray], growth: int) -> int:
         """How many of the first `prefixes` fit, once what the first does not need is forgotten."""
         first, cells = prefixes[0], self._longest_known(prefixes[0])
         if len(cells) < len(first) and len(self.memory) + len(first) - len(cells) > self.room:
@@ -99,10 +100,10 @@ class Workspace:
             self._known = [(first[: len(cells)], cells)]
         size = len(self.memory) + len(first) - len(cells)
         # Questions on one long context add little to it, and decode far faster together.
-        limit = max(size + size // 16, self.room) if self.room else size
+        limit, most = max(size, self.room), len(first) * 5 // 4 if self.room else 0
         for count, (before, ids) in enumerate(pairwise(prefixes), 1):
             size += len(ids) - max(_shared(before, ids), len(self._longest_known(ids)))
-            if size > limit:
+            if size > limit and size + (count + 1) * growth > most:
                 return count
         return len(prefixes)
 
