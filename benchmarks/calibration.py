@@ -30,7 +30,11 @@ class Saved:
 
     def only(self, chosen):
         part = copy(self)
-        part.mass, part.lengths, part.gold = self.mass[chosen], self.lengths[chosen], self.gold[chosen]
+        part.mass, part.lengths, part.gold = (
+            self.mass[chosen],
+            self.lengths[chosen],
+            self.gold[chosen],
+        )
         return part
 
     def by_head(self, rows=LAST):

@@ -260,3 +260,13 @@ def test_the_shipped_profile_finds_the_evidence_with_only_its_layers(smol):
         light.answer(QUESTION, DOCUMENTS)
     with pytest.raises(InputError, match="scoring_only"):
         light.rank(QUESTION, DOCUMENTS, "attention")
+
+
+def test_the_noise_dummy_is_no_real_document_in_a_script_without_spaces(reader):
+    documents = as_documents(
+        ["奥尔姆河流经老城和磨坊", "铁路在那一年通到山谷", "镇上有七座石桥和市场"]
+    )
+    dummy = dummy_document(reader.case("哪条河?", documents), documents, "noise")
+    pieces = dummy.text.split()
+    assert 8 <= len(pieces) <= 13
+    assert all(not {*pieces} <= {*document.text} for document in documents)

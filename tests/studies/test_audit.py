@@ -74,6 +74,7 @@ def test_slots_and_tied_scores():
 def test_each_record_is_what_answering_alone_gives(reader, tmp_path):
     examples = data(1).examples
     run = midsight.audit(reader, data(1), fixes="steer:scorer=calibrated,reorder", out=tmp_path)
+    assert run.summary["settings"]["dummies"] == ["noise"]
     records = [record for record, _ in prompts(tmp_path)]
     assert len(records) == 4 * 3 + 2
     plain = {(r["number"], r["slot"]): r["order"] for r in records if r["fix"] == "none"}

@@ -99,11 +99,11 @@ def _slot_chart(name: str, caption: str, lines: list[tuple[str, Summary, str]]) 
 
 
 def _slots(summary: Summary) -> Section:
-    labels = _STAGES | {"neutral": "a neutral document"}
+    labels = _STAGES | {"neutral": "the dummy document"}
     blocks: list[Block] = [
         "The last prompt token's attention on a token of each document, over all heads and the "
         "layers that see the whole prompt. Every document takes every slot once. Calibration "
-        "subtracts the attention on a neutral document in the same slot.",
+        "subtracts the attention on a dummy document in the same slot.",
         _slot_chart(
             "profile",
             "Attention by slot, with 95% intervals over questions.",

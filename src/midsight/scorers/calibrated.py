@@ -11,8 +11,9 @@ import numpy as np
 from midsight.core.types import Document
 from midsight.scorers.attention import Attention, last_row_attention
 from midsight.scorers.base import Case, Scores
+from midsight.text.matching import UNSPACED
 
-Dummy = Literal["filler", "article", "noise", "empty"]
+Dummy = Literal["noise", "article", "filler", "empty"]
 
 _FIXED = {
     "filler": Document(
@@ -36,11 +37,12 @@ _FIXED = {
 
 
 def dummy_document(case: Case, documents: Sequence[Document], kind: Dummy) -> Document:
-    """A document with no answer, repeated or cut to about the documents' median length."""
+    """A document that says nothing on the question, of about the documents' median length."""
     if kind == "empty":
         return Document("")
     if kind == "noise":
-        pool = sorted(word for document in documents for word in document.text.split())
+        texts = " ".join(document.text for document in documents)
+        pool = sorted(UNSPACED.sub(r" \g<0> ", texts).split())
         source = Document(" ".join(Random(0).sample(pool, len(pool))), "Untitled")
     else:
         source = _FIXED[kind]
@@ -73,7 +75,7 @@ class Calibrated(Attention):
 
     name = "calibrated"
 
-    dummy: Dummy = "filler"
+    dummy: Dummy = "noise"
 
     def score(self, case: Case, documents: Sequence[Document]) -> Scores:
         plain = super().score(case, documents)

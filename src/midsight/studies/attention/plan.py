@@ -6,6 +6,7 @@ from midsight.core.types import Dataset
 from midsight.grading.metrics import MetricLike, as_metric
 from midsight.reader import Reader
 from midsight.runs.study import Study
+from midsight.scorers.calibrated import Calibrated
 from midsight.studies.attention.results import Choices
 from midsight.studies.attention.task import Shifts, Unit
 from midsight.studies.results import data_notes
@@ -42,6 +43,7 @@ def plan(
         "questions": len(units),
         "metric": task.metric.describe() if task.metric else None,
         "seed": seed,
+        "dummy": Calibrated.dummy,
     }
     notes = data_notes(dataset) | {"left_out": left_out}
     return Study("attention", task, units, settings, notes, grades_hold=task.grades_hold)

@@ -1,6 +1,6 @@
 """What an attention run stores, records and sums up. See docs/runs.md."""
 
-from typing import TypedDict, final
+from typing import NotRequired, TypedDict, final
 
 from midsight.runs.store import Store
 from midsight.studies.results import DataNotes, Estimate, Framed, Identity
@@ -43,6 +43,7 @@ class Choices(TypedDict):
     questions: int
     metric: str | None
     seed: int
+    dummy: NotRequired[str]
 
 
 class Settings(Identity, Choices):

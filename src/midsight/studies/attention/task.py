@@ -13,7 +13,7 @@ from midsight.runs.store import Result
 from midsight.runs.study import Cost
 from midsight.scorers.attention import last_row_attention
 from midsight.scorers.base import Order
-from midsight.scorers.calibrated import dummy_attention
+from midsight.scorers.calibrated import Calibrated, dummy_attention
 from midsight.studies.attention.results import Answer, Asked
 from midsight.studies.attention.sources import sources
 from midsight.studies.sweep import case_of
@@ -48,7 +48,7 @@ class Shifts:
         prompts = [case.local.tokens.encode(case.message(order)) for order in orders]
         layers = case.local.seeing_layers(max(len(prompt.ids) for prompt in prompts))
         first = [case.documents[index] for index in orders[0]]
-        neutral = dummy_attention(case, first, "filler")
+        neutral = dummy_attention(case, first, Calibrated.dummy)
         read: list[np.ndarray] = []
         replies: list[Reply] = []
         for start in range(0, len(orders), _BATCH):

@@ -1,7 +1,7 @@
 """A data set and the user's choices to a study, with everything checked before any model work."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import Any, cast, get_args
 
@@ -14,9 +14,10 @@ from midsight.grading.metrics import has_reference
 from midsight.reader import Reader
 from midsight.runs.study import Study
 from midsight.scorers.base import Scorer
+from midsight.scorers.calibrated import Calibrated
 from midsight.studies.audit.asking import documents_repeat
 from midsight.studies.audit.continuing import Planned
-from midsight.studies.audit.results import Choices, Notes
+from midsight.studies.audit.results import Asks, Choices, Notes
 from midsight.studies.audit.task import AuditTask, Unit
 from midsight.studies.results import data_notes
 from midsight.studies.sweep import Measure, case_of, choose_slots, sweeps
@@ -122,6 +123,7 @@ def plan(
         "seed": seed,
         "gap": bool(task.with_states),
     }
+    note_dummies(settings, task.scorers.values())
     if until_sure:
         settings["until_sure"] = True
     notes: Notes = {
@@ -134,6 +136,12 @@ def plan(
     }
     study = Study("audit", task, (), settings, notes)
     return Planned(study, task, Unit, tuning).with_examples(examples)
+
+
+def note_dummies(settings: Asks, scorers: Iterable[Scorer]) -> None:
+    """So that a run is never resumed with another default dummy than it began with."""
+    if used := {scorer.dummy for scorer in scorers if isinstance(scorer, Calibrated)}:
+        settings["dummies"] = sorted(used)
 
 
 def check_lengths(audit: AuditPlan, reader: Reader) -> None:

@@ -139,6 +139,8 @@ class Asks(TypedDict):
     seed: int
     metric: NotRequired[str | None]
     judge: NotRequired[Described | None]
+    dummies: NotRequired[list[str]]
+    """Those of `calibrated`, whose name leaves the default one out."""
 
 
 class Choices(Asks):

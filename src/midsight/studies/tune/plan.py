@@ -14,7 +14,13 @@ from midsight.reader import Reader
 from midsight.runs.study import Study
 from midsight.studies.audit.asking import documents_repeat
 from midsight.studies.audit.continuing import Planned
-from midsight.studies.audit.plan import check_margin, may_not_fit, named_fixes, needs_tuning
+from midsight.studies.audit.plan import (
+    check_margin,
+    may_not_fit,
+    named_fixes,
+    needs_tuning,
+    note_dummies,
+)
 from midsight.studies.audit.results import Asks
 from midsight.studies.audit.task import prompt_cost
 from midsight.studies.results import data_notes
@@ -62,6 +68,7 @@ def plan(
         "fixes": {label: str(stack) for label, stack in stacks.items()},
         "seed": seed,
     }
+    note_dummies(settings, (scorer for stack in stacks.values() for scorer in stack.scorers))
     origin = "own" if dataset.labelled else "model-labelled"
     if dataset.generated or dataset.name in PUBLIC:
         origin = "generated" if dataset.generated else "public"
