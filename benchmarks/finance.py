@@ -19,7 +19,8 @@ from midsight.studies.sweep import sweeps
 
 def measure(reader, task, data, questions, documents=None, seconds=float("inf")):
     recency = task == "recency"
-    scorers = ["attention", "calibrated", *["calibrated:recency=2"] * recency, "bm25"]
+    calibrated = "calibrated:dummy=filler"
+    scorers = ["attention", calibrated, *[f"{calibrated}:recency=2"] * recency, "bm25"]
     examples = load_examples(data, questions=5 * questions, documents=documents).examples
     examples = [e for e in examples if e.gold and e.kind.startswith("recency") == recency]
     first, end = defaultdict(lambda: defaultdict(list)), time.monotonic() + seconds
