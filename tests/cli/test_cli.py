@@ -7,7 +7,7 @@ from fake_server import FakeServer
 from tiny import DOCUMENTS, QUESTION
 
 from midsight.cli.main import COMMANDS, main
-from midsight.cli.terminal import printable
+from midsight.cli.terminal import printable, progress
 from midsight.core.types import as_documents
 
 FLOAT32 = ["--dtype", "float32"]
@@ -69,6 +69,13 @@ def test_errors_are_one_line(model_folder, tmp_path, capsys):
         assert main(["rank", data, *arguments]) == 2
         (line,) = capsys.readouterr().err.splitlines()
         assert message in line
+
+
+def test_finished_work_has_no_time_left(capsys):
+    with progress("files") as update:
+        update(0, 2)
+        update(2, 2)
+    assert capsys.readouterr().err == "0/2 files\n2/2 files\n"
 
 
 def test_escape_codes_do_not_reach_the_terminal():

@@ -36,7 +36,7 @@ def progress(noun: str) -> Iterator[Callable[[int, int], None]]:
         if done < total and now - shown < (0.1 if live else 10):
             return
         shown, line = now, f"{done}/{total} {noun}"
-        if done > first[0]:
+        if first[0] < done < total:
             left = (now - first[1]) / (done - first[0]) * (total - done)
             line += f", {timedelta(seconds=round(left))} left"
         print(f"\r{line}\x1b[K" if live else line, end="" if live else "\n", file=sys.stderr)
