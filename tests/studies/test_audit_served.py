@@ -257,3 +257,13 @@ def test_a_run_too_small_to_choose_keeps_the_readers_fix(tmp_path):
     with FakeServer(model(ends)) as server:
         audit(server, tmp_path, map(example, range(4)), profile=given)
     assert midsight.Profile.load(tmp_path / "profile.json").fix == "reorder"
+
+
+def test_a_file_with_no_more_questions_needs_rows_and_not_just_a_flag(tmp_path, capsys):
+    with FakeServer(model()) as server:
+        line = command(server, tmp_path, "--margin", "1")
+        assert main([*line, "--questions", "4"]) == 0
+        assert "Add --questions" in capsys.readouterr().out
+        for words in (line, ["report", str(tmp_path / "run")]):
+            assert main(words) == 0
+            assert "The data has no more. Add rows" in capsys.readouterr().out

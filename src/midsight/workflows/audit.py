@@ -156,4 +156,6 @@ def audit(
         return replace(study, rounds=in_rounds) if until_sure else study
 
     given = {facts.MARGIN: margin, facts.TRUSTED: trust_context, facts.PRICE: price}
+    took_all = questions is None or len(dataset.examples) < questions
+    given[facts.EXHAUSTED] = took_all and corpus is None and not dataset.generated
     return conduct(planned, reader, folder, header, grader, given, prepare, execution)

@@ -39,5 +39,7 @@ HELD_OUT = FactName[list[str]]("held out")
 """The keys of the questions that they were tuned on."""
 FIRST_QUESTIONS = FactName[int]("first questions")
 EXTENDED_FROM = FactName[int]("extended from")
+EXHAUSTED = FactName[bool]("exhausted")
+"""Whether the data had no further question, so that a higher `--questions` alone adds none."""
 STOPPED = FactName[int]("stopped")
 """After how many questions `--until-sure` was sure."""

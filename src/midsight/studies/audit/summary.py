@@ -44,7 +44,10 @@ def summarize(store: AuditStore, renew_profile: bool = False) -> Summary:
         tables.add_seconds(work)
     records.write(store.folder, grades, tables.add)
     margin, asked = store.kept(facts.MARGIN) or DEFAULT_MARGIN, int(tables.seen.sum())
-    verdicts = {n: among(verdict_of(tables, n, margin, store), asked) for n in tables.slots}
+    exhausted = bool(store.kept(facts.EXHAUSTED)) and asked == store.header["units"]
+    verdicts = {
+        n: among(verdict_of(tables, n, margin, store), asked, exhausted) for n in tables.slots
+    }
     longest, counted = tables.documents, tables.counted
     methods: dict[str, str] = settings["fixes"] | (store.kept(facts.TUNED) or {})
     fixes = {fix: _fix(tables, fix, method) for fix, method in methods.items()}

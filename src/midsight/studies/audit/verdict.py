@@ -33,14 +33,18 @@ _SHAPES = {
 }
 
 
-def among(found: Verdict, asked: int) -> Verdict:
+def among(found: Verdict, asked: int, exhausted: bool = False) -> Verdict:
     """With the `--questions` that would do, if as few of those `asked` were to count again."""
     counted, needed = found["questions_counted"], found["questions_needed"]
     if needed is None:
         return found
     ask = -(-needed * asked // counted) if counted else needed
-    text = f"{found['explanation']} Add --questions {ask} to extend this run."
-    return {**found, "explanation": text}
+    cure = (
+        f"The data has no more. Add rows to it, and extend this run with --questions {ask}."
+        if exhausted
+        else f"Add --questions {ask} to extend this run."
+    )
+    return {**found, "explanation": f"{found['explanation']} {cure}"}
 
 
 def invalid(cause: str, headline: str, text: str) -> Verdict:
