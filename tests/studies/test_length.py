@@ -194,7 +194,7 @@ def test_the_command_writes_a_run_and_resumes_it(model_folder, tmp_path, capsys)
     assert "45 calls" in capsys.readouterr().out
     assert not out.exists()
     assert main(command) == 0
-    assert "held-out windows" in capsys.readouterr().out
+    assert "held-out window" in capsys.readouterr().out
     summary = json.loads((out / "summary.json").read_text())
     arrays = safetensors.numpy.load_file(out / "length.safetensors")
     layer, test = summary["position_layer"], arrays["parts"] == ridge.TEST

@@ -16,6 +16,7 @@ from midsight.data.generated.tasks import DEFAULT_DOCUMENTS
 from midsight.data.mining import MAX_POOL, Miner
 from midsight.data.tables.rows import Row, Source
 from midsight.text.matching import words
+from midsight.text.wording import counted
 
 MAX_OWN_DOCUMENTS = 20
 """The most documents that a question keeps when the user names no number."""
@@ -86,7 +87,7 @@ def for_study(
             "could not be used."
         )
     if questions and len(examples) < questions:
-        notes.append(f"{questions:,} questions were asked for; the data gives {len(examples):,}.")
+        notes.append(f"The data gives only {counted(len(examples), 'question')}.")
     notes += _notes(counts, miner)
     data = Dataset(name, tuple(examples), dict(left_out), tuple(notes), source.template)
     return replace(data, labelled=source.labelled and not counts["found"])

@@ -11,6 +11,7 @@ from midsight.data.generated.tasks import DEFAULT_DOCUMENTS
 from midsight.data.mining import MAX_POOL, Miner
 from midsight.data.tables.rows import Row, Source
 from midsight.text.matching import words
+from midsight.text.wording import counted
 
 _NOTES = {
     "found": "Questions whose gold was looked for by its answer, for want of a label: {:,}.",
@@ -61,7 +62,7 @@ def as_retrieved(
         )
     notes = [*source.notes, *(text.format(counts[k]) for k, text in _NOTES.items() if counts[k])]
     if questions and len(found) < questions:
-        notes.append(f"{questions:,} questions were asked for; the data gives {len(found):,}.")
+        notes.append(f"The data gives only {counted(len(found), 'question')}.")
     return Retrieved(
         name,
         tuple(found),

@@ -3,6 +3,7 @@
 from midsight.report.page import Table
 from midsight.studies.audit.results import Effect, Summary, Verdict
 from midsight.studies.stats import percent, points
+from midsight.text.wording import counted
 
 
 def accuracy(summary: Summary) -> Table:
@@ -16,7 +17,8 @@ def accuracy(summary: Summary) -> Table:
     if unsure["count"]:
         columns["unsure"] = [*(f"{count:,}" for count in unsure["by_slot"].values()), "", ""]
     count = max(estimate["n"] for estimate in by_slot.values())
-    caption = f"{count:,} questions, {summary['documents']} documents. 95% intervals in brackets."
+    caption = f"{counted(count, 'question')}, {summary['documents']} documents."
+    caption += " 95% intervals in brackets."
     if summary["until_sure"]:
         caption += " Only the verdict's interval allows for the early stop."
     return _table(columns, caption)

@@ -11,6 +11,7 @@ from midsight.studies import stats
 from midsight.studies.length.results import Counts, Position, Rope, Summary
 from midsight.studies.results import model_name
 from midsight.studies.stats import number
+from midsight.text.wording import counted
 
 _NAMES = {"none": "unscaled", "linear": "linear", "dynamic": "dynamic", "yarn": "YaRN"}
 _SHAPES = {
@@ -76,7 +77,7 @@ def _position_text(found: Position) -> str:
     best = found["by_layer"][found["layer"]]
     return (
         f"Position reads from layer {found['layer']} with R² {number(best['r2'])} on "
-        f"{found['windows']['test']} held-out windows, and a mean error of "
+        f"{counted(found['windows']['test'], 'held-out window')}, and a mean error of "
         f"{number(best['error_tokens'], ',.0f')} tokens. In sample it is "
         f"{best['in_sample_r2']:z.2f}, and with shuffled positions {best['shuffled_r2']:z.2f}."
     )
@@ -144,9 +145,9 @@ def _position(found: Position) -> Section:
     return Section(
         "Position from hidden states",
         [
-            "A ridge regression for each layer, on states divided by their RMS. Of the windows, "
-            "{train} train it, {validation} choose the penalty and the layer, and {test} are "
-            "held out whole.".format(**found["windows"]),
+            "A ridge regression for each layer, on states divided by their RMS. Whole windows "
+            "are dealt out: {train} to train it, {validation} to choose the penalty and the layer, "
+            "and {test} to hold out.".format(**found["windows"]),
             _layer_chart(series, "R² by layer, with its 95% interval over held-out windows."),
             _with_truth(line_chart("length-position", caption, [line], *_READ, percent=False)),
             Details("Every layer", [Table(columns, figures)]),

@@ -23,6 +23,7 @@ from midsight.data.tables.formats.written import APPENDED, MODEL_LABELLED
 from midsight.runs.store import FactName, Header, Result, Store, start_run
 from midsight.text.chunking import CHUNK_CHARACTERS
 from midsight.text.matching import words
+from midsight.text.wording import counted
 from midsight.workflows.readers import as_reader, on_processor
 
 TRIES = 10
@@ -51,9 +52,12 @@ class Written:
 
     def account(self) -> str:
         tries = len(self.examples) + sum(self.rejected.values())
+        kept = counted(
+            len(self.examples), f"{MODEL_LABELLED} question was", f"{MODEL_LABELLED} questions were"
+        )
         return (
-            f"{len(self.examples):,} {MODEL_LABELLED} questions were kept of {tries:,} tries, from "
-            f"{len(self.corpus.chunks):,} chunks of {self.corpus.files:,} files."
+            f"{kept} kept of {counted(tries, 'try', 'tries')}, from "
+            f"{counted(len(self.corpus.chunks), 'chunk')} of {counted(self.corpus.files, 'file')}."
         )
 
 

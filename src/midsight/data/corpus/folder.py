@@ -14,6 +14,7 @@ from midsight.data.corpus.markup import docx_text, html_text, plain_text
 from midsight.data.corpus.pdf import pdf_text
 from midsight.data.tables.sources import MAX_BYTES
 from midsight.text.chunking import CHUNK_CHARACTERS, split
+from midsight.text.wording import counted
 
 _TEXTS = (".txt", ".text", ".md", ".markdown", ".mdx", ".rst", ".adoc", ".org", ".tex")
 READERS: dict[str, Callable[[Path, Callable[[str], None]], str]] = {
@@ -52,8 +53,8 @@ class Corpus:
     def need(self, count: int) -> None:
         if len(self.chunks) < count:
             raise InputError(
-                f"{self.folder} gives {len(self.chunks):,} chunks of text, and {count:,} are "
-                "needed. Add PDF, DOCX, HTML, Markdown or text files, or lower --documents. "
+                f"{self.folder} gives {counted(len(self.chunks), 'chunk')} of text, and {count:,} "
+                "are needed. Add PDF, DOCX, HTML, Markdown or text files, or lower --documents. "
                 + " ".join(self.notes())
             )
 

@@ -13,6 +13,7 @@ from midsight.data.corpus.folder import read_folder
 from midsight.data.generated.people import FACTS, cast, coin
 from midsight.data.generated.tasks import DEFAULT_DOCUMENTS, draw_examples, shuffled
 from midsight.text.chunking import sentences
+from midsight.text.wording import counted
 
 
 def plant_facts(
@@ -44,7 +45,8 @@ def plant_facts(
 
     size = documents or min(DEFAULT_DOCUMENTS, len(corpus.chunks))
     note = (
-        f"Invented facts were planted in {len(corpus.chunks):,} chunks of {corpus.files:,} files."
+        f"Invented facts were planted in {counted(len(corpus.chunks), 'chunk')} of "
+        f"{counted(corpus.files, 'file')}."
     )
     examples = draw_examples("corpus", make, questions, size, seed)
     return Dataset(
