@@ -163,6 +163,7 @@ def test_a_fix_is_tuned_on_questions_that_are_not_reported(reader, tmp_path):
     assert summary["questions"] == 2
     assert summary["notes"]["left_out"] == {"kept for tuning a fix": 8}
     assert not reader.fix(summary["fixes"][fix]["method"]).fixes[0].needs_tuning
+    assert f"found {summary['fixes'][fix]['method']}." in (tmp_path / "report.html").read_text()
 
 
 @pytest.mark.parametrize(

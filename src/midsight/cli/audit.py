@@ -100,7 +100,7 @@ def _print(result: "Run[Summary]") -> None:
     )
     parts = ["\n".join(account(summary))]
     parts += [make(summary).text() for make, wanted in shown if wanted and summary["questions"]]
-    parts.append(outcome(summary))
+    parts += [*tables.searched(summary), outcome(summary)]
     if summary["choice"]:
         parts.append(summary["choice"]["reason"])
         if len(summary["fixes"]) > 1:

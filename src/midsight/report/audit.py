@@ -108,7 +108,7 @@ def _accuracy_chart(summary: Summary) -> Chart:
 
 
 def _fixes(summary: Summary) -> list[Block]:
-    blocks: list[Block] = [tables.fixes(summary)]
+    blocks: list[Block] = [tables.fixes(summary), *tables.searched(summary)]
     choice, fixes = summary["choice"], summary["fixes"]
     if summary["accuracy_by_slot"] and len(fixes) > 1:
         blocks.append(tables.fixes_by_slot(summary))

@@ -52,6 +52,15 @@ def fixes(summary: Summary) -> Table:
     return _table(columns, caption)
 
 
+def searched(summary: Summary) -> list[str]:
+    """The settings that were found for each fix that needed some."""
+    return [
+        f"The search for {label} found {fix['method']}."
+        for label, fix in summary["fixes"].items()
+        if fix["method"] != summary["settings"]["fixes"][label]
+    ]
+
+
 def gap(verdict: Verdict) -> str:
     return points(verdict["bias"]["size"] if verdict["bias"] else None)
 
