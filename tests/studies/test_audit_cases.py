@@ -328,3 +328,10 @@ def test_a_fix_that_drops_is_chosen_only_where_it_is_shown_to_keep_the_gold(sour
     assert [*summary["choice"]["barred"]] == [fix] * (source != "own")
     chosen = midsight.Profile.load(tmp_path / "profile.json").fix
     assert chosen.startswith("focus" if source == "own" else "none")
+
+
+def test_an_audit_that_tried_no_fix_does_not_say_that_it_could_not_tell(tmp_path):
+    given = midsight.Profile("fake", scorer="bm25", fix="reorder")
+    with Airport("fair") as server:
+        choice = audit(server, tmp_path, profile=given, fixes="none")["choice"]
+    assert choice["reason"].endswith("such as reorder. The profile keeps reorder.")

@@ -37,6 +37,7 @@ def choose_fix(
     rivals = [fix for fix in tables if fix != PLAIN and fix not in barred]
     kept = "" if given == PLAIN else f" The audit could not tell, so it keeps {given}."
     if len(tables) == 1:
+        kept = kept and f" The profile keeps {given}."
         return _untested(
             given, f"No fix was tried. Compare some with --fixes, such as reorder.{kept}"
         )
