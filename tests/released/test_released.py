@@ -67,6 +67,8 @@ def test_a_stored_run_is_drawn_again_with_all_that_it_held(stored, tmp_path):
     shutil.copy(stored / "run.sqlite", tmp_path)
     assert main(["report", str(tmp_path)]) == 0
     assert_holds(lines(tmp_path / "records.jsonl"), lines(stored / "records.jsonl"))
+    model = json.loads((stored / "summary.json").read_text())["settings"]["model"]["name"]
+    assert re.search(f"<title>.*{re.escape(model)}", (tmp_path / "report.html").read_text())
     old = re.sub(*REWORDED, (stored / "summary.json").read_text())
     new = json.loads((tmp_path / "summary.json").read_text())
     assert_holds(new, json.loads(old), changed=CHANGED.get(name(stored)))

@@ -50,7 +50,10 @@ def page(store: Store, summary: Summary | Unfitted) -> Page:
         "95%. The probe only picks one of the slots, which is easier than writing the answer.",
         *cautions(summary),
     ]
-    return Page(_TITLE, headline(summary), sections, lead=lead)
+    model = summary["settings"]["model"]
+    assert model is not None
+    title = f"{_TITLE} of {model['name']} on {summary['notes']['data']}"
+    return Page(title, headline(summary), sections, lead=lead)
 
 
 def compare(summaries: Mapping[str, Summary | Unfitted]) -> list[Section]:
@@ -209,8 +212,9 @@ def _pca(store: Store, summary: Summary) -> Chart:
     slots = export.read(store.folder / STATES, "slot")[: len(spots)]
 
     def draw(axes: Axes) -> None:
+        area = float(np.clip(4000 / len(spots), 9, 40))
         dots = axes.scatter(
-            spots[:, 0], spots[:, 1], c=slots, s=9, alpha=0.6, lw=0, rasterized=True
+            spots[:, 0], spots[:, 1], c=slots, s=area, alpha=0.6, lw=0, rasterized=True
         )
         means = np.array([spots[slots == slot].mean(0) for slot in np.unique(slots)])
         axes.plot(*means.T, color="black", marker="o", markersize=4, linewidth=1)
