@@ -1,5 +1,6 @@
 """A report: one HTML file that needs no network and runs no script. All text is escaped."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,6 +10,9 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from midsight.core.files import write_text
 from midsight.report.charts import Chart
+
+_WHOLE = re.compile(r"(--[a-z][a-z-]{0,24}|\([-+.,\d]{1,12} to [-+.,\d]{1,12}\))")
+"""Flags and intervals, which a line must not break."""
 
 
 @dataclass(frozen=True)
@@ -78,6 +82,7 @@ class Page:
         html = environment.get_template("page.html").render(
             page=self,
             kind=lambda block: type(block).__name__,
+            pieces=lambda text: _WHOLE.split(str(text)),
             svg=lambda chart: chart.save(folder / "figures"),
         )
         write_text(folder / "report.html", html)
