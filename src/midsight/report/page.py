@@ -11,8 +11,8 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from midsight.core.files import write_text
 from midsight.report.charts import Chart
 
-_WHOLE = re.compile(r"(--[a-z][a-z-]{0,24}|\([-+.,\d]{1,12} to [-+.,\d]{1,12}\))")
-"""Flags and intervals, which a line must not break."""
+_WHOLE = re.compile(r"(--[a-z][a-z-]{0,24}|\([-+.,\d]{1,12} to [-+.,\d]{1,12}\)|^[.\d]{1,9} s$)")
+"""Flags, intervals and times, which a line must not break."""
 
 
 @dataclass(frozen=True)
