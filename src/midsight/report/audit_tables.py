@@ -3,6 +3,7 @@
 from midsight.report.page import Table
 from midsight.studies.audit.results import Effect, Summary, Verdict
 from midsight.studies.stats import percent, points
+from midsight.text.wording import counted
 
 
 def accuracy(summary: Summary) -> Table:
@@ -16,7 +17,8 @@ def accuracy(summary: Summary) -> Table:
     if unsure["count"]:
         columns["unsure"] = [*(f"{count:,}" for count in unsure["by_slot"].values()), "", ""]
     count = max(estimate["n"] for estimate in by_slot.values())
-    caption = f"{count:,} questions, {summary['documents']} documents. 95% intervals in brackets."
+    caption = f"{counted(count, 'question')}, {summary['documents']} documents."
+    caption += " 95% intervals in brackets."
     if summary["until_sure"]:
         caption += " Only the verdict's interval allows for the early stop."
     return _table(columns, caption)
@@ -48,6 +50,15 @@ def fixes(summary: Summary) -> Table:
         columns["cut"] = ["–" if f["cut_share"] is None else f"{f['cut_share']:.0%}" for f in found]
         caption += " Cut replies reached the token limit."
     return _table(columns, caption)
+
+
+def searched(summary: Summary) -> list[str]:
+    """The settings that were found for each fix that needed some."""
+    return [
+        f"The search for {label} found {fix['method']}."
+        for label, fix in summary["fixes"].items()
+        if fix["method"] != summary["settings"]["fixes"][label]
+    ]
 
 
 def gap(verdict: Verdict) -> str:
