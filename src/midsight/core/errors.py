@@ -49,6 +49,6 @@ def needs_extra(extra: str) -> Iterator[None]:
                 "folder, install on 3.14: uv venv --python 3.14 && uv pip install '.[ledger]'"
             ) from error
         raise MissingExtra(
-            f"This needs the package {error.name}. In Midsight's folder, run: "
+            f"This needs the package {error.name}. Install Midsight with this extra; in a clone: "
             f"pip install '.[{extra}]'"
         ) from error
