@@ -1,0 +1,54 @@
+"""Why the paper's edit can harm: other edits, on the scores that `found_in_the_middle.py` saved.
+
+python benchmarks/steering.py SETS MODEL QUESTIONS
+"""
+
+import json
+import sys
+from pathlib import Path
+
+import numpy as np
+from answers import DOCUMENTS, NEW_TOKENS, in_the_middle
+from calibration_features import WORDS
+from results import right, share
+from scipy.special import softmax
+from sets import examples, shortened
+
+import midsight
+from midsight.core.model import Steering
+from midsight.fixes.base import Plan
+from midsight.fixes.weigh import Weigh
+from midsight.studies import stats
+
+
+def plans(row):
+    order, scores = tuple(range(DOCUMENTS)), np.array(row["scores"]["calibrated"])
+    behind = np.minimum((scores.max() - scores) / scores.std(), Weigh.bound)
+    shares = {
+        "equal shares": np.zeros(DOCUMENTS),
+        "the gold known": 5 * np.isin(order, row["gold"]),
+    }
+    return {
+        **{name: Plan(order, steering=Steering((*softmax(own),))) for name, own in shares.items()},
+        "scores added to the logits": Plan(order, offsets=(*-behind,)),
+    }
+
+
+def main(sets, model, count):
+    reader, rows = midsight.load(model, template="question-both"), []
+    for number, whole in enumerate(examples(sets, "test-nq", int(count), DOCUMENTS)):
+        saved = Path(sets, "found-in-the-middle", Path(model).name, f"{number:03}.json")
+        rows.append(row := json.loads(saved.read_text()))
+        case, edits = (
+            reader.case(whole.question, in_the_middle(shortened(whole, WORDS))[0]),
+            plans(row),
+        )
+        replies = reader.reply(case, list(edits.values()), max_new_tokens=NEW_TOKENS)
+        row["replies"] |= {name: {"text": r.text} for name, r in zip(edits, replies, strict=True)}
+    for name in rows[0]["replies"]:
+        gain = stats.points(stats.difference(right(rows, name), right(rows, "none")))
+        print(f"{name}, n={len(rows)}: {share(right(rows, name))}, {gain}")
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
