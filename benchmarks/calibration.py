@@ -48,6 +48,9 @@ class Saved:
         own = scores[np.arange(len(scores)), self.gold]
         return (scores >= own[:, None]).sum(1) <= 3
 
+    def lead(self, scores):
+        return (scores[np.arange(len(scores)), self.gold] - scores.mean(1)) / scores.std(1)
+
     def ideal(self, scores):
         scores = scores / scores.mean(-1, keepdims=True)
         counted = np.arange(self.slots) != self.gold[:, None]
@@ -95,7 +98,11 @@ def dummies(folder, kind):
         "the dummy's attention": drawn.mean(1),
         "ends less middle": others[:, [0, -1]].mean(1) - others[:, 3:6].mean(1),
         "spread of distractors": others.std(1),
+        "the gold's z-score": real.lead(scores),
     }
+    if kind != "filler" and (folder / "filler").exists():
+        rival = real.attention() - Saved(folder / "filler", len(scores)).attention()
+        figures["that, less the filler's"] = real.lead(scores) - real.lead(rival)
     print(f"  dummy={kind}, n={len(scores)}: {share(real.found(scores))}")
     for name, values in figures.items():
         print(f"    {name}: {stats.number(stats.mean(values))}")

@@ -22,7 +22,7 @@ from midsight.studies import stats
 
 SCORERS = ("attention", "calibrated", "shortest", "bm25")
 FIXES = ["none", "found-in-the-middle"]
-FIXES += [f"found-in-the-middle:temperature={t}" for t in (0.5, 1)]
+FIXES += [f"found-in-the-middle:temperature={t}" for t in (1, 2)]
 
 
 def ask(sets, model, count, folder):
