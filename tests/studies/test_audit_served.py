@@ -245,7 +245,8 @@ def test_records_made_before_truncation_was_found_never_count(tmp_path):
         )
 
     with FakeServer(failing_check, window=50) as server:
-        assert audit(server, tmp_path).summary["truncation"]["truncated"] is None
+        # Cut prompts fail too. Sent at once, so many can fail in a row that the server is given up.
+        assert audit(server, tmp_path, concurrency=1).summary["truncation"]["truncated"] is None
         server.answer = model()
         assert audit(server, tmp_path).summary["cause"] == "truncated"
         server.window = None
