@@ -10,13 +10,14 @@ import sys
 from pathlib import Path
 
 import numpy as np
+from answers import DOCUMENTS
 from sets import examples, shortened
 
 import midsight
 from midsight.core.model import Query
 from midsight.scorers.calibrated import dummy_document
 
-DOCUMENTS, WORDS = 10, 25
+WORDS = 25
 LAYOUTS = {  # the template, and the words in a distractor and in the gold
     "equal": ("question-both", WORDS, WORDS),
     "question-after": ("question-after", WORDS, WORDS),

@@ -128,7 +128,8 @@ def speed_up(model: nn.Module, *, private: bool) -> None:
     for name in ("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY"):
         os.environ.setdefault(name, "96")
     plain = [m for m in model.modules() if type(m) is nn.Linear and type(m.weight) is nn.Parameter]
-    spare = _PACKED_BYTES / max(1, sum(module.weight.numel() for module in plain)) * private
+    weights = max(1, sum(module.weight.numel() for module in plain))
+    spare = _PACKED_BYTES / weights if private else 0
     for module in plain:
         module.__class__ = Linear
         if multiply := _packed(module.weight.detach(), module.bias, spare):

@@ -92,21 +92,21 @@ class Memory:
 
     def write(self, layer: int, cell: int, parts: Sequence[Tensor]) -> Tensor:
         """Store `parts` (each [kv heads, tokens, width]) side by side; return all cells so far."""
-        heads, count, _ = parts[0].shape
-        widths = [part.shape[2] for part in parts]
+        new = torch.cat(tuple(parts), 2)
+        heads, count, width = new.shape
         start, needed = cell - self._first, len(self) - self._first
         store = self._live.get(layer)
         if store is None or store.shape[1] < needed:
             # Room to spare, so that decoding does not copy the store at each token.
-            grown = parts[0].new_empty(heads, needed + min(needed // 4, 512) + 256, sum(widths))
+            grown = new.new_empty(heads, needed + min(needed // 4, 512) + 256, width)
             if store is not None:
                 grown[:, :start] = store[:, :start]
             store = self._live[layer] = grown
-        store[:, start : start + count] = torch.cat(tuple(parts), 2)
+        store[:, start : start + count] = new
         live = store[:, : start + count]
         if not self._frozen:
             return live
-        whole = live.new_empty(heads, cell + count, sum(widths))
+        whole = live.new_empty(heads, cell + count, width)
         whole[:, : self._first] = torch.cat(self._frozen[layer], 1)
         whole[:, self._first :] = live
         return whole
